@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,12 +12,10 @@ from pulumi_azure_native import resources
 from adfkit.facts.resource_ids import subscription_in
 from adfkit.platform.component import register, require
 from adfkit.platform.guarding import pin, pin_origin
-from adfkit.platform.running import ProgramError, account, program, wait
+from adfkit.platform.running import ProgramError, account, program, sending, wait
 from adfkit.platform.support.connection import provider_in
 from adfkit.settings.names import NO_SUBSCRIPTION, Names
 from adfkit.settings.place import PlaceSettings
-
-_HEAD_START_SECONDS = 0.02
 
 
 def _naming(settings: PlaceSettings, names: Names) -> dict[str, Any]:
@@ -83,7 +80,7 @@ class Context:
         )
         if pulumi.runtime.is_dry_run():
             # Sending these now starts their provider's process while the program loads the rest of the SDK.
-            wait(asyncio.sleep(_HEAD_START_SECONDS))
+            wait(sending())
         context = cls(
             names,
             signed_in.tenant_id,

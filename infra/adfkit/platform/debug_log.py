@@ -12,7 +12,7 @@ from typing import Any
 import pulumi
 from pulumi.runtime.proto import engine_pb2
 
-_ROUTINE = ("registering resource", "resource registration", "beginning rpc")
+_ROUTINE = ("registering resource", "resource registration", "register resource outputs", "beginning rpc")
 _HELD_SECONDS = 0.1
 
 

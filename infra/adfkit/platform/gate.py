@@ -4,18 +4,38 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Set
+from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pulumi
+from pulumi.runtime.mocks import MockMonitor
 
-from adfkit.checking.gate import PublishGate, as_problems, require_no_errors
+from adfkit.checking.early import EarlyCheck
 from adfkit.content.graph import Graph
 from adfkit.content.model import Content, ObjectId
 from adfkit.errors import InputError
-from adfkit.platform.running import ProgramError, at_end, unless_waiting
-from adfkit.settings.stack import StackSettings
+from adfkit.platform.running import ProgramError, at_end, program, unless_waiting
 from adfkit.stack.pulumi_cli import NO_CHECK
-from adfkit.stack.release import Release
+
+if TYPE_CHECKING:
+    from adfkit.settings.stack import StackSettings
+    from adfkit.stack.release import Release
+
+
+def start_early_check() -> None:
+    """For the next `Stack`. It would only slow one core, and under mocks the SDK is loaded once for many programs."""
+    mocked = isinstance(pulumi.runtime.settings.get_monitor(), MockMonitor)
+    if (os.cpu_count() or 1) > 1 and not mocked and os.environ.get(NO_CHECK) != "1":
+        with suppress(OSError):
+            program().early_check = EarlyCheck()
+
+
+def early_pass(settings: StackSettings, project: Path, subscription_id: str) -> Future[bool] | None:
+    """Whether another process has found no error, so that `enforce_rules` is not needed. None if there is none."""
+    check, program().early_check = program().early_check, None
+    return check.passes(settings, project, subscription_id) if check else None
 
 
 def enforce_rules(
@@ -26,6 +46,7 @@ def enforce_rules(
     Then the check is repeated at the program's end, when `added` gives each factory's objects. Every resource waits
     for that if it can, and the result is the options that make the content wait in any case.
     """
+    from adfkit.checking.gate import require_no_errors
 
     def check(present: Callable[[str], Set[ObjectId]]) -> None:
         whole = {key: each.owning(present(key)) for key, each in releases.items()}
@@ -58,6 +79,8 @@ def _missing(release: Release) -> set[ObjectId]:
 
 def enforce_content_rules(release: Release, project: Path) -> None:
     """For content that a program publishes without `Stack`."""
+    from adfkit.checking.gate import PublishGate, as_problems
+
     if _is_on():
         # The rest of the program may declare what the source lacks. The publish holds each reference against Azure.
         elsewhere = Content.named(_missing(release))

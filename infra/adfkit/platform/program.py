@@ -12,12 +12,10 @@ import pulumi
 
 from adfkit.errors import AdfkitError
 from adfkit.platform.debug_log import batch_debug_lines
-from adfkit.platform.stored import reading_state
-from adfkit.settings.stack import CONFIG_KEY, StackSettings, read_settings
-from adfkit.stack.project import find_project, stack_files
 
 if TYPE_CHECKING:
     from adfkit.platform.stack import Stack
+    from adfkit.settings.stack import StackSettings
 
 # The SDK makes millions of objects that live to the end. Scanning them again and again only costs time.
 GC_THRESHOLD = 2_000_000
@@ -34,6 +32,9 @@ def plain_errors() -> Iterator[None]:
 
 def configured_settings(project: Path) -> StackSettings:
     """The settings as Pulumi resolved them, with secrets decrypted."""
+    from adfkit.settings.stack import CONFIG_KEY, read_settings
+    from adfkit.stack.project import stack_files
+
     namespace, key = CONFIG_KEY.split(":")
     name = pulumi.get_stack()
     data = pulumi.Config(namespace).get_object(key)
@@ -45,6 +46,12 @@ def run() -> Stack:
     """Build the stack that the settings describe, export its outputs, and return it for the program to add to."""
     gc.set_threshold(GC_THRESHOLD)
     batch_debug_lines()
+    # Imported after that setting, and the slowest last, so that the work on other cores starts first.
+    from adfkit.platform.gate import start_early_check
+    from adfkit.platform.stored import reading_state
+    from adfkit.stack.project import find_project
+
+    start_early_check()
     with plain_errors():
         project = find_project()
         settings = configured_settings(project)

@@ -20,10 +20,13 @@ from adfkit.errors import InputError
 if TYPE_CHECKING:
     from pulumi_azure_native.authorization import GetClientConfigResult
 
+    from adfkit.checking.early import EarlyCheck
+
 T = TypeVar("T")
 STALL_SECONDS = 10.0
 _STALL_CHECKS = 100
 _GLANCE_SECONDS = 0.02
+_TURNS_TO_SEND = 100  # Too few would only cost time.
 
 
 class ProgramError(InputError, pulumi.RunError):
@@ -49,6 +52,7 @@ class Program:
     shared_guard: Any = None
     """While a stack is being built, its guard and the checks that it has so far."""
     state: Future[Any] | None = None
+    early_check: EarlyCheck | None = None
     awaits_end: bool = False
     """Some resource or output waits until the program's own code has returned."""
     declared: list[pulumi.ResourceTransformationArgs] = field(default_factory=list)
@@ -79,7 +83,7 @@ def account(provider: pulumi.ProviderResource | None = None) -> GetClientConfigR
     accounts = program().accounts
     if provider not in accounts:
         # The provider must first start and sign in. One of the SDK's largest modules loads during that wait.
-        asyncio.get_event_loop().call_later(_GLANCE_SECONDS, lambda: datafactory.Factory)
+        asyncio.ensure_future(sending()).add_done_callback(lambda _: datafactory.Factory)
         accounts[provider] = authorization.get_client_config(pulumi.InvokeOptions(provider=provider))
     found: GetClientConfigResult = accounts[provider]
     if provider and not found.subscription_id:
@@ -88,6 +92,12 @@ def account(provider: pulumi.ProviderResource | None = None) -> GetClientConfigR
             "adfkit derives names from its subscription. Configure it from plain values, config or a StackReference."
         )
     return found
+
+
+async def sending() -> None:
+    """Turn the event loop until the requests that wait for nothing are on their way. It does not await the answers."""
+    for _ in range(_TURNS_TO_SEND):
+        await asyncio.sleep(0)
 
 
 def wait(awaitable: Awaitable[T]) -> T:

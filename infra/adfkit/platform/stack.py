@@ -5,11 +5,13 @@ Optional components are imported where they are used: each brings a module of th
 
 from __future__ import annotations
 
+from concurrent.futures import Future
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
+from pulumi_azure_native import compute, monitor, network
 
 from adfkit.content.model import Kind
 from adfkit.content.stage.rows import stage_name
@@ -21,7 +23,7 @@ from adfkit.platform.component import require
 from adfkit.platform.context import Context
 from adfkit.platform.diagnostics import Diagnostics
 from adfkit.platform.factory import Factory
-from adfkit.platform.gate import enforce_rules
+from adfkit.platform.gate import early_pass, enforce_rules
 from adfkit.platform.guarding import one_guard
 from adfkit.platform.locks import delete_lock
 from adfkit.platform.managed_network import ManagedNetwork
@@ -55,6 +57,18 @@ def _after(*resources: pulumi.Resource) -> pulumi.ResourceOptions:
     return pulumi.ResourceOptions(depends_on=list(resources))
 
 
+def _loading_sdk_until(future: Future[T], settings: StackSettings) -> T:
+    """Its result. The wait goes to slow modules of the SDK that the stack needs in any case."""
+    for needed, module, name in (
+        (True, monitor, "DiagnosticSetting"),
+        (settings.needs_node_subnet, compute, "VirtualMachine"),
+        (settings.needs_endpoint_subnet, network, "PrivateEndpoint"),
+    ):
+        if needed and not future.done():
+            getattr(module, name)
+    return future.result()
+
+
 class _ByKey(dict[str, T]):
     def __missing__(self, key: str) -> T:
         raise ProgramError(f"The stack has no factory with the key {key!r}. Its keys are {', '.join(self)}.")
@@ -79,11 +93,13 @@ class Stack:
         if missing := [path for path in paths if not path.exists()]:
             raise InputError(*(Problem("There is no such content.", "Correct content.path.", path) for path in missing))
         subscription_id = account().subscription_id
-        reading = reading_state(project)
+        reading, passing = reading_state(project), early_pass(settings, project, subscription_id)
         self.releases = stack_releases(settings, project, subscription_id)
         for release in self.releases.values():  # Before any resource, since --skip-preview would write those.
             require_objects(release)
-        checked = enforce_rules(settings, project, self.releases, lambda key: self.factories[key]._inventory.owned)
+        checked = None
+        if not (passing and _loading_sdk_until(passing, settings)):
+            checked = enforce_rules(settings, project, self.releases, lambda key: self.factories[key]._inventory.owned)
         self._footprint = settings.footprint.including(each.selected for each in self.releases.values())
         denials = policy_problems(settings.policy, settings.environment, self._footprint) if settings.policy else ()
         if refusals := [f"policy.effects.{key[-1]}: {text}" for key, text in denials]:
