@@ -12,6 +12,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,9 @@ class EarlyCheck:
 
     def passes(self, settings: StackSettings, project: Path, subscription_id: str) -> Future[bool]:
         """False after a warning too, so that the program gives it."""
-        question = pickle.dumps((settings, project, subscription_id))
+        question = b""
+        with suppress(RecursionError):  # Settings may nest more deeply than pickle can.
+            question = pickle.dumps((settings, project, subscription_id))
         return in_background(lambda: self._process.communicate(question)[0] == _PASSED)
 
 
