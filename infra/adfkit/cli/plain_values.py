@@ -39,8 +39,8 @@ class _Converter:
 
     def coerce(self, value: Any, param: Any, ctx: Any) -> Any:
         """Whatever might be refused is left to Typer, which words the error."""
-        if value is None:
-            return None
+        if value is None or isinstance(value, Path):  # A default.
+            return value
         if isinstance(value, str) and self._takes(value):
             return self._kind(value)
         return type(param).get_runtime_param(param).coerce(value, param=param, ctx=ctx)
@@ -49,5 +49,5 @@ class _Converter:
         if isinstance(self._kind, EnumType):
             return text in list(self._kind)
         if self._kind is Path:
-            return os.access(text, os.R_OK)
+            return os.access(text, os.R_OK) or not os.path.lexists(text)
         return self._kind is str and text.isascii()

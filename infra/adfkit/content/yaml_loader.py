@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -42,6 +44,11 @@ def keeps_its_digits(text: str) -> bool:
 
 
 def parse_yaml(text: str, path: Path) -> Json:
+    return deepcopy(_parsed(text, path))
+
+
+@lru_cache(maxsize=32)  # Each stack is compared with all the others, and they extend the same files.
+def _parsed(text: str, path: Path) -> Json:
     try:
         loader = _Loader(text)
         root = loader.get_single_node()

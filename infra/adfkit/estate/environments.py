@@ -40,9 +40,12 @@ class Environment:
     problems: list[Problem] = field(default_factory=list)
     preview_errors: list[str] = field(default_factory=list)
     project: Path | None = None
-    secrets: set[str] = field(default_factory=set)
-    """Values met while reading its source, to be masked in whatever is shown."""
     releases: list[Release] = field(default_factory=list)
+
+    @property
+    def secrets(self) -> set[str]:
+        """Values met while reading its source, to be masked in whatever is shown."""
+        return {secret for release in self.releases for secret in release.view.secret_values}
 
     @contextmanager
     def noting_problems(self) -> Iterator[None]:
@@ -67,7 +70,6 @@ def stack_environments(
             each.sources = list(dict.fromkeys(one.content.path for one in stack.factories.values() if one.content))
             each.settings = choose_rule_settings(rules_file, project, stack.environment, profile=profile)
             each.releases = list(stack_releases(stack, project, folders=folders).values())
-            each.secrets = {secret for release in each.releases for secret in release.view.secret_values}
     return environments
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeAlias
 
@@ -20,6 +20,13 @@ EXTENDS = "extends"
 Key: TypeAlias = tuple[str | int, ...]
 
 
+@lru_cache(maxsize=32)
+def _composed(data: bytes) -> yaml.Node | None:
+    """With the tags that Pulumi's parser would give."""
+    tree: yaml.Node | None = yaml.compose(data, yaml.SafeLoader)
+    return tree
+
+
 @dataclass(frozen=True)
 class Layer:
     """`data` stands under the keys `at` of `file`, but for what Pulumi added to it."""
@@ -31,7 +38,7 @@ class Layer:
     @cached_property
     def _tree(self) -> yaml.Node | None:
         try:
-            return yaml.compose(self.file.read_bytes(), yaml.SafeLoader) if self.file else None
+            return _composed(self.file.read_bytes()) if self.file else None
         except (OSError, yaml.YAMLError, RecursionError):
             return None
 
