@@ -75,6 +75,8 @@ FAULTS = [
     (nodes("one", expiryTime="2020-01-01T00:00:00Z"), {"self-hosted-version-expiring": "error"}),
     (nodes("one", expiryTime=SOON), {"self-hosted-version-expiring": "warning"}),
     (nodes("one", concurrentJobsRunning=14), {"self-hosted-node-saturated": "warning"}),
+    (nodes("one", cpuUtilization=40, availableMemoryInMB=0), {"self-hosted-node-saturated": "warning"}),
+    (nodes("one", cpuUtilization=0, availableMemoryInMB=0), {}),
     (nodes("one", cpuUtilization=97), {"self-hosted-node-saturated": "warning"}),
     (deleted(lambda it: f"{it.runtime}/nodes/two"), {"self-hosted-single-node": "warning"}),
     (ssis, {"ssis-runtime-left-running": "warning"}),

@@ -85,10 +85,12 @@ def self_hosted_node_saturated(load: Resource, options: Options) -> Iterator[Hit
     for node in items(load.body, "nodes"):
         name, slots = str(get(node, "nodeName")), number(node, "concurrentJobsLimit")
         cpu, memory = number(node, "cpuUtilization"), number(node, "availableMemoryInMB")
+        # A node that is down has no readings, or zeros for all of them.
+        measured = memory > 0 or (cpu > 0 and get(node, "availableMemoryInMB") is not None)
         signs = {
             f"all {slots:.0f} job slots in use": 0 < slots <= number(node, "concurrentJobsRunning"),
             f"its CPU at {cpu:.0f}%": cpu > options["maxCpuPercent"],
-            f"{memory:.0f} MB of memory free": 0 < memory < options["minMemoryMb"],
+            f"{memory:.0f} MB of memory free": measured and memory < options["minMemoryMb"],
         }
         if found := [text for text, holds in signs.items() if holds]:
             yield Hit(f"The node {name!r} has {' and '.join(found)}.", detail=name)
