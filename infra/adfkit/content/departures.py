@@ -10,7 +10,7 @@ import re
 from collections.abc import Container, Mapping
 from enum import Enum, auto
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from adfkit.common.lookup import at, spelling
 from adfkit.content.activities import is_deactivated
@@ -98,19 +98,19 @@ _WORDS = {str: "text", int: "a number", float: "a number", bool: "a boolean", li
 
 def departures(item: FactoryObject) -> list[Departure]:
     """No message quotes a value, but for the name of a type or of an enumeration's value."""
-    return list(_walked(item)[0])
+    return [each for each in _walked(item) if isinstance(each, Departure)]
 
 
 def other_spellings(item: FactoryObject) -> list[Spellings]:
     """The known properties that are in another letter case than the specification's, innermost first."""
-    return list(_walked(item)[1])
+    return [each for each in _walked(item) if isinstance(each, Spellings)]
 
 
 @once_per_object
-def _walked(item: FactoryObject) -> list[Any]:
+def _walked(item: FactoryObject) -> list[Departure | Spellings]:
     walk = _Walk(item)
     walk.model(item.properties, _MODELS[item.id.kind], ())
-    return [walk.found, walk.spellings]
+    return [*walk.found, *walk.spellings]
 
 
 class _Slot(NamedTuple):
