@@ -10,6 +10,7 @@ import base64
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 from urllib.parse import quote
 
@@ -31,6 +32,7 @@ FACTORY_API = "2018-06-01"
 PATIENCE_SECONDS = 15 * 60.0
 PAUSE_SECONDS = 10.0
 _SETTLED = {"", "succeeded", "failed", "canceled"}
+_NEEDED_BY_CHECKS = ("adfkit.arm.client", "adfkit.deploy.live")
 _WANTED: set[str] = set()
 """What the program's steps act on. A provider's process serves one update."""
 
@@ -109,6 +111,9 @@ class Step(dynamic.ResourceProvider):
 
     def configure(self, req: dynamic.ConfigureRequest) -> None:
         """Pulumi calls this only in the provider's own process."""
+        # Pulumi checks one resource at a time. A preview's first comes while the program is still loading the SDK.
+        for name in _NEEDED_BY_CHECKS:
+            import_module(name)
         self._wanted = _WANTED
         for operation in ("diff", "create", "update", "read", "delete"):
             setattr(self, operation, _without_traceback(getattr(self, operation)))
