@@ -232,7 +232,7 @@ def test_it_follows_the_systems_theme_until_it_is_switched(open_report, expect, 
 
 def test_the_policy_review_says_what_was_not_evaluated_and_prints_light(open_report, expect, tmp_path):
     page = open_report(copy_project(tmp_path) / "adf", "policy")
-    expect(page.locator(".notice")).to_contain_text("Infrastructure rules were not evaluated for dev, test, prod.")
+    expect(page.locator(".notice")).to_contain_text("Infrastructure rules were not evaluated in full for dev, test,")
     cells = page.locator(".matrix tr", has_text="factory-public-access").locator("td:not(:first-child)")
     expect(cells).to_have_text(["off", "off", "not evaluatedlevel warning"])
     expect(page.locator("tr", has_text="Data Factory Reader")).to_contain_text("22222222-2222")
@@ -342,6 +342,36 @@ def test_it_states_no_falsehood(adfkit, open_report, expect, tmp_path):
     expect(page.locator("main .note")).to_have_text("The selection leaves out 3 triggers.")
 
 
+def test_a_clean_source_does_not_hide_a_stack_that_fails_or_cannot_be_read(open_report, expect, tmp_path):
+    with (copy_project(tmp_path) / "adf/deployment/config-prod.csv").open("a") as rows:
+        rows.write("dataset,DS_Gone,description,x\n")
+    (tmp_path / "stacks/Pulumi.test.yaml").write_text("config: {}")
+    page = open_report(tmp_path / "adf")
+    notices = ["Stack test could not be checked in full.", "Stack prod has 1 error not counted here."]
+    expect(page.locator(".notice")).to_have_text(notices)
+    expect(page.locator(".tile.passed")).to_have_count(0)
+    visit(page, "findings")
+    expect(page.locator(".notice")).to_have_text(notices)
+
+
+def test_what_a_stack_does_not_publish_is_neither_denied_nor_passed(open_report, expect, tmp_path):
+    shared = copy_project(tmp_path) / "stacks/shared.yaml"
+    settings = shared.read_text()
+    shared.write_text(settings + '    exclude: ["trigger.*"]\n')
+    page = open_report(tmp_path / "adf", flags=["--stack", "prod"])
+    expect(page.locator(".when").first).to_have_text("Outside the selection: TR_Daily")
+    visit(page, "schedules")
+    expect(page.locator("main .note")).to_have_text("The selection leaves out 1 trigger.")
+    visit(page, "cost")
+    expect(page.locator("main")).to_contain_text("trigger.TR_Daily is not published")
+
+    shared.write_text(settings.partition("  content:")[0])
+    open_report(tmp_path / "adf", "data", flags=["--include", "dataset.*"]).reload()
+    expect(page.locator("main")).to_contain_text("outside the selection is not listed")
+    visit(page, "policy")
+    expect(page.locator(".environments h3 .badge")).to_have_text(["Nothing to check"] * 3)
+
+
 def test_entry_points_hold_every_trigger_and_failed_errors_come_first(open_report, expect, tmp_path):
     def window(**more):
         settings = {"frequency": "Hour", "interval": 1, "startTime": "2020-01-01T00:00:00Z", **more}
@@ -350,13 +380,13 @@ def test_entry_points_hold_every_trigger_and_failed_errors_come_first(open_repor
 
     objects = {
         "trigger.First": window(),
-        "trigger.Second": window(dependsOn=[{"referenceTrigger": ref("Trigger", "First")}]),
+        "trigger.Second": window(delay="06:00:00", dependsOn=[{"referenceTrigger": ref("Trigger", "First")}]),
         "pipeline.Main": pipeline(call("Off", "Spare") | {"state": "Inactive"}, call("Lost", "Nowhere")),
         "pipeline.Spare": pipeline(activity("Rest")),
     }
     page = open_report(write_factory(tmp_path / "adf", objects))
     expect(page.locator("tr:has(.when) .object")).to_have_text(["Second", "First", "Spare"])
-    expect(page.locator(".when").first).to_contain_text("its file gives no state")
+    expect(page.locator(".when").first).to_contain_text("Every hour, with a delay of 06:00:00, if it is started")
     visit(page, "policy")
     levels = page.locator(".matrix").first.locator(".badge").evaluate_all("(all) => all.map((x) => x.classList[1])")
     assert levels == sorted(levels)

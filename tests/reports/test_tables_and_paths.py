@@ -160,6 +160,8 @@ def copying(source=None, sink=None):
         ({"sqlReaderQuery": "select * from s.a x with (nolock), s.b as y, f(1) order by c, d"}, ["s.a", "s.b"]),
         ({"sqlReaderQuery": "with k (a, b) as (select a, b from s.real) select * from k"}, ["s.real"]),
         ({"sqlReaderQuery": "delete from s.gone; select 1"}, ["(a query)"]),
+        ({"sqlReaderQuery": "delete\nfrom s.gone; select 1"}, ["(a query)"]),
+        ({"sqlReaderQuery": "select [valid from date] from[s].[a] join db..b on 1=1"}, ["db..b", "s.a"]),
         ({"storeSettings": {"fileListPath": "c/list.txt"}}, ["(the files listed in c/list.txt)"]),
     ],
 )
@@ -179,3 +181,65 @@ def test_no_name_is_made_up_from_a_secure_parameter_and_no_default_query_is_show
     copy = load("Copy", expression("@base64(pipeline().parameters.part)"))
     assert names(data({"pipeline.P": pipeline(copy, parameters=declared)})) == ["dbo.<part>"]
     assert "salary" not in json.dumps(document_in("adfkit-report.html"))
+
+
+@pytest.mark.parametrize(
+    ("sql", "reads", "writes", "deletes"),
+    [
+        ("INSERT INTO s.t (a) SELECT a FROM s.a; SELECT 1", "s.a", "s.t", ""),
+        ("MERGE s.t t USING s.a a ON 1=1 WHEN MATCHED THEN UPDATE SET x=1 WHEN MATCHED THEN DELETE;", "s.a", "s.t", ""),
+        ("UPDATE t SET x=1 FROM s.t AS t", "s.t", "s.t", ""),
+        ("DELETE t FROM s.t t JOIN s.a a ON 1=1", "s.a s.t", "", "s.t"),
+        ("TRUNCATE TABLE s.t; DROP TABLE IF EXISTS s.u; DELETE FROM s.v; SELECT 1 FROM s.a", "s.a", "", "s.t s.u s.v"),
+        ("SELECT [update date], 'into x' INTO #t FROM s.a FOR UPDATE NOWAIT; SELECT * FROM #t", "s.a", "", ""),
+    ],
+)
+def test_a_lookup_that_changes_tables_names_them(data, sql, reads, writes, deletes):
+    lookup = activity("Look", "Lookup", dataset=with_arguments("Table", table="x"), source={"sqlReaderQuery": sql})
+    found = data({"pipeline.P": pipeline(lookup)})
+    assert [" ".join(names(found, verb)) for verb in ("reads", "writes", "deletes")] == [reads, writes, deletes]
+
+
+def test_a_pre_copy_script_deletes_and_a_cosmos_query_reads_its_container(data):
+    cosmos = GENERIC["dataset.Table"] | {"typeProperties": {"collectionName": "orders"}}
+    objects = copying({"query": "SELECT * FROM c"}, {"preCopyScript": "TRUNCATE TABLE [s].[t]"})
+    found = data(objects | {"dataset.Table": cosmos})
+    assert (names(found), names(found, "deletes")) == (["orders"], ["s.t"])
+
+
+@pytest.mark.parametrize(
+    ("source", "sink", "writes", "deletes"),
+    [
+        ("moveFiles: ['in','old']", "partitionFileNames:['one.csv']", ["raw/old", "raw/out/one.csv"], ["raw/in"]),
+        ("purgeFiles: true", "filePattern:'part[n].csv'", ["raw/out/part[n].csv"], ["raw/in"]),
+        ("purgeFiles: false", "", ["raw/out"], []),
+        ("fileList: true, purgeFiles: true", "", ["raw/out"], ["(the files listed in raw/in)"]),
+    ],
+)
+def test_a_data_flow_names_its_files_and_those_that_it_moves_or_deletes(data, source, sink, writes, deletes):
+    settings = {
+        "sources": [{"name": "In", "dataset": with_arguments("File", folder="in")}],
+        "sinks": [{"name": "Out", "dataset": with_arguments("File", folder="out")}],
+        "scriptLines": [f"source({source}) ~> In", f"In sink({sink}) ~> Out"],
+    }
+    found = data({"dataflow.F": {"type": "MappingDataFlow", "typeProperties": settings}})
+    assert (names(found, "writes"), names(found, "deletes")) == (writes, deletes)
+
+
+def test_no_nested_query_or_header_and_no_query_string_is_shown(data):
+    tables = [{"name": "orders", "query": "select hidden", "headers": {"X-Tenant": "hidden"}}]
+    urls = ["https://example.com/v1?appid=hidden", expression("@concat('https://example.com/v2?appid=', 'hidden')")]
+    calls = [activity(f"Get {at}", "WebActivity", url=url, method="GET") for at, url in enumerate(urls)]
+    objects = {"pipeline.P": pipeline(*calls, parameters={"tables": {"type": "array", "defaultValue": tables}})}
+    data(objects | {"trigger.T": starting("P", tables=json.dumps(tables))})
+    shown = json.dumps(document_in("adfkit-report.html")["objects"])
+    assert ("hidden" in shown, shown.count("orders"), shown.count("example.com/v")) == (False, 2, 2)
+
+
+def test_a_secret_address_is_masked_before_its_query_string_is_cut(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", "https://example.com/hidden?v=1")
+    stage = tmp_path / "config-prod.csv"
+    stage.write_text("type,name,path,value\npipeline,P,activities[0].typeProperties.url,$($Env:HOOK_SECRET)\n")
+    data({"pipeline.P": pipeline(activity("Call", "WebActivity", url="x"))}, "--stage", stage)
+    shown = json.dumps(document_in("adfkit-report.html"))
+    assert ("hidden" in shown, '["Address", "***"]' in shown) == (False, True)

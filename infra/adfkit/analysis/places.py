@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from adfkit.analysis.data_flow_script import Piece
@@ -23,12 +23,21 @@ _LONGEST = 300
 
 _NOT_CODE = re.compile(r"'[^']*'?|--[^\n]*|/\*.*?(?:\*/|\Z)|\b(?:extract|trim|substring)\s*\([^()]*\)", re.I | re.S)
 _PART = r'(?:\[[^\]\[]+\]|"[^"]+"|`[^`]+`|(?:[\w$#]|<[^<>\s]+>)+)'
-_NAME = rf"((?>{_PART}(?:\.{_PART})*))(?!\s*\()"
-_AFTER_FROM = re.compile(rf"\b(?<!distinct )(?<!delete )(?:from|join)\s+{_NAME}", re.I)
-_AFTER_COMMA = re.compile(rf"(?:\s+(?:as\s+)?\w+)?(?:\s+with\s*\([^()]*\))?\s*,\s*{_NAME}", re.I)
+_NAME = rf"((?>{_PART}(?:\.\.?{_PART})*))"
+_SOURCE = rf"{_NAME}(?!\s*[(=])(?:\s+(?:as\s+)?(?!from\b|join\b)(\w+))?(?:\s*(?:with\s*)?\([^()]*\))?"
+_QUOTED_NAME = r'\[[^\]\[]+\]|"[^"]+"|`[^`]+`'  # Matched first and passed over, since a column's name can hold FROM.
+_AFTER_FROM = re.compile(rf"{_QUOTED_NAME}|\b(?:delete|distinct)\s+from\b|\b(?:from|join|using)\b\s*{_SOURCE}", re.I)
+_AFTER_COMMA = re.compile(rf"\s*,\s*{_SOURCE}", re.I)
+_CHANGING = {
+    "writes": r"into|merge(?!\s+(?:into|join)\b)|(?<!for )update(?!\s+(?:set|statistics|top)\b)",
+    "deletes": r"delete\s+from|delete(?=\s+\w+\s+from\b)|truncate\s+table|drop\s+table(?:\s+if\s+exists)?+",
+}
+_CHANGED = {verb: re.compile(rf"{_QUOTED_NAME}|\b(?:{words})\b\s*{_NAME}", re.I) for verb, words in _CHANGING.items()}
 _COMMON_TABLE = re.compile(r"\b(\w+)\b\s*+(?:\([^()]*\)\s*)?as\s*\(", re.I)
 _QUOTES = re.compile(r'[\[\]"`]')
 _TEMPLATE = re.compile(r"\{\$?([^{}]*)\}")
+
+Change = Literal["writes", "deletes"]
 
 
 class Place(NamedTuple):
@@ -68,17 +77,32 @@ def _table(schema: str, table: str) -> str:
     return _QUOTES.sub("", f"{schema}.{table}" if schema and table else table)
 
 
-def _queried(query: str) -> list[str]:
-    """What follows FROM and JOIN. The query itself is never shown."""
-    code = _NOT_CODE.sub(" ", query)
-    own = {name.lower() for name in _COMMON_TABLE.findall(code)}
-    tables = []
+def _sources(code: str) -> Iterator[tuple[str, str | None]]:
+    """Each name after FROM, JOIN or USING, with the word that follows it, which may be its alias."""
     found: re.Match[str] | None
     for found in _AFTER_FROM.finditer(code):
-        while found:
-            tables.append(_table("", found[1]))
+        while found and found[1]:
+            yield found[1], found[2]
             found = _AFTER_COMMA.match(code, found.end())
-    return [name for name in tables if name.lower() not in own] or ["(a query)"]
+
+
+def _stored(names: Iterable[str], code: str) -> list[str]:
+    """Without the common table expressions and temporary tables."""
+    own = {name.lower() for name in _COMMON_TABLE.findall(code)}
+    tables = (_table("", name) for name in names)
+    return [name for name in tables if name.lower() not in own and not name.startswith("#")]
+
+
+def _queried(query: str) -> list[str]:
+    """The tables that it reads. The query itself is never shown."""
+    code = _NOT_CODE.sub(" ", query)
+    return _stored((name for name, _ in _sources(code)), code) or ["(a query)"]
+
+
+def _changed(query: str, verb: Change) -> list[str]:
+    code = _NOT_CODE.sub(" ", query)
+    aliases = {alias.lower(): name for name, alias in _sources(code) if alias}
+    return _stored((aliases.get(name.lower(), name) for name in _CHANGED[verb].findall(code) if name), code)
 
 
 def _places(names: list[str], service: ObjectId | None, dataset: ObjectId | None) -> list[Place]:
@@ -106,38 +130,71 @@ def dataset_places(activity: Setting, side: Literal["input", "output"]) -> list[
     elif listing := _first(activity, "store.fileListPath"):
         names = [f"(the files listed in {listing})"]
     elif query := _first(activity, "source.query"):
-        names = _queried(query)
+        names = _collection(dataset) or _queried(query)
     elif prefix := _first(activity, "store.prefix"):
         names = [_path(_first(dataset, _CONTAINER), f"{prefix}*")]
     else:
         wildcards = _first(activity, "store.wildcardFolderPath"), _first(activity, "store.wildcardFileName")
         names = [_dataset_name(dataset, *wildcards)]
+    return _in_store_of(dataset, names)
+
+
+def changed_by_sql(activity: Setting, verb: Change) -> list[Place]:
+    """What a source's query and a sink's pre-copy script change. A Lookup is often used to run such statements."""
+    places = []
+    for side, path in (("input", "source.query"), ("output", "sink.preCopyScript")):
+        if (sql := _first(activity, path)) and (dataset := activity.at(side)).whole:
+            places += _in_store_of(dataset, _changed(sql, verb))
+    return places
+
+
+def _in_store_of(dataset: Setting, names: list[str]) -> list[Place]:
     service = dataset.at("service")
     return _places(names, service.behind if service.whole else None, dataset.behind)
 
 
-def end_places(end: End, dataset: Setting, arguments: Mapping[str, str]) -> list[Place]:
-    """`arguments` are the values of the data flow's parameters, by lower-case name."""
+def _collection(dataset: Setting) -> list[str]:
+    """In a query of Cosmos DB, the name after FROM is only an alias for the dataset's container."""
+    return [name] if (name := _first(dataset, "collectionName")) else []
+
+
+def end_places(end: End, dataset: Setting, arguments: Mapping[str, str]) -> dict[str, list[Place]]:
+    """By verb. `arguments` are the values of the data flow's parameters, by lower-case name."""
     options = end.statement.options if end.statement else {}
 
     def option(*names: str) -> str:
         return next((_script_text(options[name], arguments) for name in names if name in options), "")
 
+    def listed(name: str) -> list[str]:
+        return [_script_text(each, arguments) for each in options[name].cut(1, -1).split()] if name in options else []
+
+    def is_on(name: str) -> bool:
+        return name in options and options[name].code == "true"
+
     container = option("container", "fileSystem", "bucket") or _first(dataset, _CONTAINER)
+    files = listed("partitionFileNames") or [option("filePattern")]
     if procedure := option("procedureName"):
         names = [f"(procedure {_table(option('schemaName'), procedure)})"]
     elif query := option("query"):
-        names = _queried(query)
-    elif "wildcardPaths" in options:
-        patterns = options["wildcardPaths"].cut(1, -1).split()
-        names = [_path(container, _script_text(each, arguments)) for each in patterns]
+        names = _collection(dataset) or _queried(query)
+    elif patterns := listed("wildcardPaths"):
+        names = [_path(container, each) for each in patterns]
     elif dataset.whole:
-        names = [_dataset_name(dataset)]
+        names = [_dataset_name(dataset, file=each) for each in files]
     elif table := option("tableName"):
         names = [_table(option("schemaName"), table)]
     else:
-        names = [_path(container, option("folderPath"), option("fileName", "entity"))]
-    return _places(names, end.service.id if end.service else None, dataset.behind)
+        names = [_path(container, option("folderPath"), each or option("fileName", "entity")) for each in files]
+    if is_on("fileList"):
+        names = [f"(the files listed in {each})" for each in names]
+    verbs = {"writes" if end.is_sink else "reads": names}
+    if moved := listed("moveFiles"):  # From and to.
+        verbs["writes"] = [_path(container, moved[-1])]
+    if moved or is_on("purgeFiles"):
+        verbs["deletes"] = names
+    return {
+        verb: _places(each, end.service.id if end.service else None, dataset.behind) for verb, each in verbs.items()
+    }
 
 
 def _script_text(piece: Piece, arguments: Mapping[str, str], depth: int = 0) -> str:

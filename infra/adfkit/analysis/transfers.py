@@ -14,7 +14,7 @@ from adfkit.analysis.factory import FactoryView
 from adfkit.analysis.known import Setting, as_written
 from adfkit.analysis.objects import ObjectView
 from adfkit.analysis.pipeline import CHOICES, ActivityView, Pipeline
-from adfkit.analysis.places import Place, dataset_places, end_places, text_of
+from adfkit.analysis.places import Place, changed_by_sql, dataset_places, end_places, text_of
 from adfkit.common.lookup import at
 from adfkit.content.model import Content, JsonPath, Kind, ObjectId
 from adfkit.content.secrets import MASK, mask, mask_text, scan
@@ -161,9 +161,11 @@ class Transfers:
         elif activity.type == "Delete":
             transfer = empty._replace(deletes=tuple(dataset_places(settings, "input")))
         elif activity.type in _READERS:
-            reads, writes = tuple(dataset_places(settings, "input")), tuple(dataset_places(settings, "output"))
+            reads = tuple(dataset_places(settings, "input"))
+            writes = dict.fromkeys([*dataset_places(settings, "output"), *changed_by_sql(settings, "writes")])
             moves = settings.at("store.deleteFilesAfterCompletion").value is True
-            transfer = empty._replace(reads=reads, writes=writes, deletes=reads if moves else ())
+            deletes = (*(reads if moves else ()), *changed_by_sql(settings, "deletes"))
+            transfer = empty._replace(reads=reads, writes=tuple(writes), deletes=deletes)
         if transfer != empty:
             start.transfers[transfer] = None
 
@@ -229,11 +231,13 @@ def _of_flow(transfer: Transfer, flow: DataFlow, reference: Setting | None = Non
     # An argument is code in the data flow's language, in which text is quoted.
     quoted = {name: _QUOTED.fullmatch(text_of(value)) for name, value in given.items()}
     arguments = {name: found[1] or found[2] or "" for name, found in quoted.items() if found}
-    sides: dict[bool, dict[Place, None]] = {False: {}, True: {}}
+    verbs: dict[str, dict[Place, None]] = {"reads": {}, "writes": {}, "deletes": {}}
     for end in flow.ends:
         dataset = as_object(end.entry.get("dataset"))
         passed = at(as_object(reference.value.get("datasetParameters")), end.name) or dataset.get("parameters")
         settings = reference.with_value({"dataset": dataset | {"parameters": passed}}).at("dataset")
         if end.dataset or end.service:  # Otherwise it is a flowlet's port, or a cache.
-            sides[end.is_sink] |= dict.fromkeys(end_places(end, settings, arguments))
-    return transfer._replace(flow=flow.id, reads=tuple(sides[False]), writes=tuple(sides[True]))
+            for verb, places in end_places(end, settings, arguments).items():
+                verbs[verb] |= dict.fromkeys(places)
+    reads, writes, deletes = map(tuple, verbs.values())
+    return transfer._replace(flow=flow.id, reads=reads, writes=writes, deletes=deletes)

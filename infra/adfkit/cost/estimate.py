@@ -195,6 +195,7 @@ def estimate(
         assumed=profiler.assumed,
         notes=[
             *_unpublished(order, left_out),
+            *_uncounted(factory, left_out),
             *_doubts(factory, used, borrowed),
             *_billed_by_time(factory, elsewhere, left_out),
             *_without_a_price(settings.assumptions, elsewhere),
@@ -291,6 +292,11 @@ def _by_runtime(own: Mapping[Rate, float], shared: Mapping[Rate, float]) -> list
 def _unpublished(priced: Iterable[Pipeline], left_out: Container[ObjectId]) -> Iterator[str]:
     for object_id in sorted(each.id for each in priced if each.id in left_out):
         yield f"{object_id} is not published, but what is published starts it. It is priced as its file stands."
+
+
+def _uncounted(factory: FactoryView, left_out: Container[ObjectId]) -> Iterator[str]:
+    for object_id in sorted(each.id for each in factory.of_kind(Kind.TRIGGER) if each.id in left_out):
+        yield f"{object_id} is not published, so any runs that it starts are not counted."
 
 
 def _doubts(factory: FactoryView, used: Iterable[Rate], borrowed: Container[ObjectId]) -> Iterator[str]:

@@ -73,6 +73,8 @@ def schedule_of(trigger: JsonObject) -> Schedule:
         # Microsoft says that a start's Z overrides the zone. Whether it does so for listed hours too is not known.
         doubtful = own and detail.get("hours") and own != zone.upper()
         sentence += f" ({own}, as its start is written, or else {zone})" if doubtful else f" ({own or zone})"
+    if re.search("[1-9]", delay := str(settings.get("delay"))):
+        sentence += f", with a delay of {delay}"
     offsets = tuple(day * DAY + time for day in days for time in times)
     return Schedule(sentence, intervals[0] * _UNITS[unit], offsets, ends, starts)
 

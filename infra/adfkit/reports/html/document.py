@@ -20,7 +20,7 @@ from adfkit.reports.environments import holder_rows, problem_lines
 from adfkit.reports.figures import count
 from adfkit.reports.findings.wording import summary
 from adfkit.reports.html.cost import costs
-from adfkit.reports.html.objects import Numbers, objects, relative
+from adfkit.reports.html.objects import Numbers, Written, objects, relative, without_queries
 from adfkit.reports.html.transfers import data
 from adfkit.reports.lineage import KINDS, Lineage
 from adfkit.rules.engine import Result
@@ -36,8 +36,10 @@ class Document:
     def __init__(
         self, whole: Release, left_out: Container[ObjectId], estimate: Estimate, known: frozenset[str]
     ) -> None:
-        everything = Lineage.of(whole.view, whole.left_out)
-        lineage = everything if left_out == whole.left_out else Lineage.of(whole.view, left_out)
+        # A trigger or pipeline that the stack does not publish may be in the factory, and start one that it does.
+        gone = {each for each in whole.left_out if each.kind not in (Kind.TRIGGER, Kind.PIPELINE)}
+        everything = Lineage.of(whole.view, gone)
+        lineage = everything if left_out == gone else Lineage.of(whole.view, left_out)
         self._numbers = numbers = {each: number for number, each in enumerate(lineage.objects)}
         self._known = known
         described = {
@@ -77,6 +79,8 @@ def _masked(value: Json, known: frozenset[str]) -> Json:
     def visit(node: Json) -> Json:
         if type(node) is str:
             return shown(node)
+        if type(node) is Written:
+            return without_queries(shown(node)).encode(errors="replace").decode()
         if type(node) is dict:
             return {key: visit(child) for key, child in node.items()}
         return [visit(child) for child in node] if type(node) in (list, tuple) else node
@@ -118,7 +122,7 @@ def _place(finding: Finding, numbers: Numbers, root: Path | None) -> JsonObject:
         "activity": finding.activity,
         "message": finding.message,
         "advice": finding.advice,
-        "place": finding.file and f"{relative(finding.file, root)}:{finding.line or 1}",
+        "place": finding.file and relative(finding.file, root) + (f":{finding.line}" if finding.line else ""),
     }
 
 

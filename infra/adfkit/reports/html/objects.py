@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from adfkit.analysis.expressions import unwrap
@@ -62,6 +63,9 @@ _FACTS = {
 }
 _BLOCKS = frozenset({"typeProperties", "policy", "location", "source", "computeProperties", "dataFlowProperties"})
 _NEVER_SHOWN = re.compile(r"(query|sql|script|body|headers?|conn\w*string)$", re.IGNORECASE)
+_QUERY_STRING = re.compile(r"(?<=\?)[\w$%.-]+=.*", re.DOTALL)  # An API's key can have any name there.
+_DEEPEST = 20
+_HIDDEN = "(not shown)"
 _DECLARED = {"parameters": "Parameters", "variables": "Variables", "globalParameters": "Global parameters"}
 
 Numbers = Mapping[ObjectId, int]
@@ -125,7 +129,31 @@ def _arguments(binding: Binding) -> Iterable[tuple[str, str]]:
 
 
 def _value(name: str, value: Json) -> str:
-    return "(not shown)" if value != "" and _NEVER_SHOWN.search(name) else _text(value)
+    return _HIDDEN if value != "" and _NEVER_SHOWN.search(name) else Written(_text(value))
+
+
+class Written(str):
+    """A value as its file gives it. Mask it before `without_queries`: a known secret is found only when whole."""
+
+
+def without_queries(text: str) -> str:
+    """And without bodies and headers, at any depth of an object or array."""
+    return _text(_shown("", text))
+
+
+def _shown(name: str, value: Json, depth: int = 0) -> Json:
+    if (value != "" and _NEVER_SHOWN.search(name)) or depth > _DEEPEST:
+        return _HIDDEN
+    if isinstance(value, dict):
+        return {key: _shown(key, each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_shown("", each, depth + 1) for each in value]
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return _shown("", json.loads(value), depth + 1)
+    return _QUERY_STRING.sub("…", value)
 
 
 def _activity(activity: ActivityView, numbers: Numbers) -> JsonObject:
@@ -154,7 +182,7 @@ def _find_facts(block: JsonObject) -> Iterable[tuple[str, str]]:
             yield from _find_facts(value)
         # An address that is wrapped as a SecureString stays an object, and so stays out.
         elif key in _FACTS and isinstance(plain := unwrap(value), str | int) and plain != "":
-            yield _FACTS[key], _text(plain)
+            yield _FACTS[key], _value("", plain)
 
 
 def _declared(key: str, block: Json) -> list[list[str]]:

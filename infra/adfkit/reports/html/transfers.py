@@ -33,5 +33,6 @@ def data(found: Transfers, numbers: Numbers) -> JsonObject:
             ]
             for start in starts
         ],
+        "outside": len(found.all) - len(transfers),
         "cutShort": sorted(numbers[each] for each in found.cut_short if each in numbers),
     }

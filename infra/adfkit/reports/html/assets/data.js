@@ -51,6 +51,9 @@ const transferTable = (rows) =>
     ]),
   );
 
+const transfersOutside = () =>
+  report.data.outside > 0 && note("What is read or written by pipelines and data flows outside the selection is not listed.");
+
 function transferList(rows, most) {
   const owners = new Set(rows.map((each) => each.object));
   const cut = report.data.cutShort.map(numbered).filter((each) => owners.has(each));
@@ -88,5 +91,5 @@ function dataPage() {
   }
   filter.addEventListener("input", narrow);
   narrow();
-  return { title: "Tables and paths", content: [html.h1("Tables and paths"), filter, list] };
+  return { title: "Tables and paths", content: [html.h1("Tables and paths"), transfersOutside(), filter, list] };
 }

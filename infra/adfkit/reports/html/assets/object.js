@@ -79,7 +79,7 @@ function objectPage(item) {
       ["Annotations", item.annotations?.map((text) => badge("tag", text))],
       ["Defined in", item.file && html.code(item.file)],
     ]),
-    moved.length > 0 && section("Tables and paths", transferList(moved, 10)),
+    moved.length > 0 && section("Tables and paths", transferList(moved, 10), transfersOutside()),
     item.uses.length + item.usedBy.length > 0 && section("Lineage", lineageFigure(item)),
     activities && section("Activities", activities.element),
     cost?.meters.length > 0 && pipelineCost(cost),

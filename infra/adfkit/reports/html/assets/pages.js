@@ -22,12 +22,26 @@ const isStarted = (pipeline) => pipeline.usedBy.some((link) => !link.label && !l
 const whenStarted = (item) =>
   item.schedule ? capital(firing(item.schedule)) : notSelected(item.outside.usedBy) || "On demand";
 
+/** A stack's stage file, rule levels and selection can give it findings that the source does not have. */
+const troubledStacks = report.environments.flatMap(({ name, findings, problems }) => {
+  const unlisted = findings.filter((row) => !listed.has(identityOf(row)));
+  const counts = LEVELS.map((level) => [findingCount(unlisted.filter((row) => row.level === level)), level]);
+  const said = counts.filter(([found]) => found).map((each) => count(...each));
+  const text = problems.length ? "could not be checked in full" : said.length && `has ${said.join(" and ")} not counted here`;
+  return text ? [{ name, text, tone: counts[0][0] ? "error" : "warning" }] : [];
+});
+
 /** What the counts of findings leave out. */
 function coverage(withBaseline) {
   const unchecked = report.environments.filter((each) => each.sources.length && !each.previewed).map((each) => each.name);
+  const minimal = report.environments.some((each) => each.profile === "minimal");
   return [
+    troubledStacks.map(({ name, text, tone }) =>
+      html.p({ class: `notice ${tone}` }, "Stack ", html.a({ href: address("policy", name) }, name), ` ${text}.`),
+    ),
+    minimal && note("The minimal profile looks only for errors."),
     withBaseline && note(`The baseline accepts findings at ${count(report.baselined, "place")}. They are not counted above.`),
-    unchecked.length > 0 && note(`Infrastructure rules were not evaluated for ${unchecked.join(", ")}.`),
+    unchecked.length > 0 && note(`Infrastructure rules were not evaluated in full for ${unchecked.join(", ")}.`),
   ];
 }
 
@@ -36,6 +50,7 @@ function overviewPage() {
   const byKind = Map.groupBy(defined, (each) => each.kind);
   const byLevel = Map.groupBy(report.findings, (each) => each.level);
   const [errors, warnings] = LEVELS.map((level) => findingCount(byLevel.get(level) ?? []));
+  const clean = troubledStacks.length ? "" : "passed";
   const starts = defined
     .filter((each) => each.kind === "trigger" || (each.kind === "pipeline" && !isStarted(each)))
     .map((item) => ({ item, reach: reachOf(item) }))
@@ -64,12 +79,12 @@ function overviewPage() {
             const { length } = byKind.get(kind);
             return tile(address("objects", kind), number(length), length === 1 ? name : `${name}s`, kind);
           }),
-        tile(address("findings"), number(errors), errors === 1 ? "Error" : "Errors", errors ? "error" : "passed"),
+        tile(address("findings"), number(errors), errors === 1 ? "Error" : "Errors", errors ? "error" : clean),
         tile(
           address("findings"),
           number(warnings),
           warnings === 1 ? "Warning" : "Warnings",
-          warnings ? "warning" : "passed",
+          warnings ? "warning" : clean,
         ),
         costTile(),
       ),

@@ -17,6 +17,7 @@ function environmentCard(environment) {
     problems.length && badge("warning", "Incomplete"),
     warnings && badge("warning", count(warnings, "warning")),
     baselined && badge("exempted", "No new findings"),
+    !byStatus.has("passed") && badge("not evaluated", "Nothing to check"),
     badge("passed", previewed ? "No errors" : "No errors in content"),
   ].find(Boolean);
   return html.div(
@@ -121,10 +122,10 @@ function policyPage(name) {
       offline.length > 0 &&
         html.p(
           { class: "notice warning" },
-          html.strong(`Infrastructure rules were not evaluated for ${offline.join(", ")}. `),
+          html.strong(`Infrastructure rules were not evaluated in full for ${offline.join(", ")}. `),
           prose(
-            "Only the content was checked, and the roles are only those that the settings assign to groups. " +
-              "In a Pulumi project, `adfkit report --preview` fills in the rest.",
+            "The roles are only those that the settings assign to groups. In a Pulumi project, `--stack NAME` adds " +
+              "the errors in that stack's settings, and `adfkit report --preview` fills in the rest.",
           ),
         ),
       html.div({ class: "cards environments" }, environments.map(environmentCard)),
