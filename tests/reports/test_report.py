@@ -172,6 +172,27 @@ def test_stages_that_share_objects_still_get_their_own_findings(report, tmp_path
     assert statuses == ["passed", "passed", "failed"]
 
 
+@pytest.mark.parametrize("content", ["", "\n      content: null"])
+@pytest.mark.parametrize("arguments", [(), ("adf",), ("--stack", "prod", "--exclude", "trigger.*")])
+def test_an_error_in_a_stacks_settings_fails_that_stack(report, tmp_path, arguments, content):
+    if content and "--stack" in arguments:
+        arguments = ("adf", *arguments)
+    stack = copy_project(tmp_path) / "stacks/Pulumi.prod.yaml"
+    stack.write_text(stack.read_text().replace("publicAccess: false", f"publicAccess: true{content}"))
+    (tmp_path / "policies/rules.yaml").write_text("rules: {factory-public-access: error}")
+    prod = report(*arguments)["environments"][-1]
+    assert results(prod)["factory-public-access"] == ("error", "failed")
+
+
+def test_a_faulty_role_is_a_problem_of_each_stack_and_the_page_is_still_written(report, tmp_path):
+    (copy_project(tmp_path) / "roles/broken.json").write_text("{")
+    document = report()
+    assert document["objects"]
+    assert [(each["outcomes"], "broken.json" in each["problems"][0]) for each in document["environments"]] == [
+        ([], True)
+    ] * 3
+
+
 def test_a_faulty_stack_is_named_and_does_not_hide_the_others(adfkit, tmp_path):
     (copy_project(tmp_path) / "stacks/Pulumi.test.yaml").write_text("config: {}")
     done = adfkit("report")

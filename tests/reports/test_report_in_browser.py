@@ -399,7 +399,7 @@ def test_what_a_preview_finds_in_the_infrastructure_is_among_the_findings(open_r
         environment.audit.findings.append(finding)
         environment.previewed = True
 
-    monkeypatch.setattr("adfkit.estate.environments._read_preview", previewed)
+    monkeypatch.setattr("adfkit.checking.environments._read_preview", previewed)
     page = open_report(copy_project(tmp_path) / "adf", flags=["--preview"])
     page.get_by_role("link", name="1 Error").click()
     expect(page.locator("tr", has_text="It is public.")).to_contain_text("In dev, test, prod")

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option, echo
 
+from adfkit.checking.environments import Environment, judge, preview_each, stack_environments
 from adfkit.cli import options
 from adfkit.cli.sources import RuleProfile, inspect_source, require_whole
 from adfkit.content.selection import Selection
 from adfkit.errors import InputError
 from adfkit.estate.audit import audit_content
-from adfkit.estate.environments import Environment, judge, preview_each, stack_environments
 from adfkit.reports.environments import problem_lines
 from adfkit.reports.html.page import page
 from adfkit.rules.ahead import Pending

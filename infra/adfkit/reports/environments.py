@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from adfkit.checking.environments import Environment
 from adfkit.content.secrets import mask_text
-from adfkit.estate.environments import Environment
 
 
 def problem_lines(environment: Environment) -> list[str]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from adfkit.common.processes import ahead
 from adfkit.content.model import Content
@@ -15,17 +14,19 @@ from adfkit.rules.engine import Result
 from adfkit.rules.settings import RuleSettings
 
 
-class Pending(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Pending:
     run: Callable[[], Result]
     settings: RuleSettings
 
 
 @contextmanager
-def results_ahead(checks: Sequence[Pending]) -> Iterator[Iterator[Result]]:
-    """The results in order, each waited for when it is taken. Their `content` has no objects."""
+def results_ahead(checks: Sequence[Pending]) -> Iterator[Callable[[Pending], Result]]:
+    """A function that waits for one check's result, whose `content` has no objects. Each check runs once."""
     catalogue.content_rules()  # Imported once, and not in each fork.
-    with ahead([partial(_packed, each.run) for each in checks]) as waits:
-        yield (_unpacked(*wait(), each.settings) for wait, each in zip(waits, checks, strict=True))
+    distinct = list(dict.fromkeys(checks))
+    with ahead([partial(_packed, each.run) for each in distinct]) as waits:
+        yield cache(lambda check: _unpacked(*waits[distinct.index(check)](), check.settings))
 
 
 def _packed(run: Callable[[], Result]) -> tuple[Result, list[str]]:

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from adfkit.analysis.objects import ObjectView
 from adfkit.analysis.transfers import Transfers
+from adfkit.checking.environments import Environment
 from adfkit.content.model import Json, JsonObject, Kind, ObjectId
 from adfkit.content.secrets import mask_text
 from adfkit.cost.estimate import Estimate
 from adfkit.cost.schedules import schedule_of
 from adfkit.estate.audit import Verdict
-from adfkit.estate.environments import Environment
 from adfkit.reports.environments import holder_rows, problem_lines
 from adfkit.reports.figures import count
 from adfkit.reports.findings.wording import summary

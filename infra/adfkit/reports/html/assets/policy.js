@@ -124,8 +124,8 @@ function policyPage(name) {
           { class: "notice warning" },
           html.strong(`Infrastructure rules were not evaluated in full for ${offline.join(", ")}. `),
           prose(
-            "The roles are only those that the settings assign to groups. In a Pulumi project, `--stack NAME` adds " +
-              "the errors in that stack's settings, and `adfkit report --preview` fills in the rest.",
+            "Only errors in a stack's settings and roles are shown, and only the roles that it assigns to groups. " +
+              "In a Pulumi project, `adfkit report --preview` fills in the rest.",
           ),
         ),
       html.div({ class: "cards environments" }, environments.map(environmentCard)),

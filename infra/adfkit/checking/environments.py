@@ -7,17 +7,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from adfkit.checking.inspection import Inspection, check_declared
 from adfkit.content.source import Folders
 from adfkit.errors import AdfkitError, Problem
 from adfkit.estate.audit import Audit, Holder, audit, audit_content, role_holders
 from adfkit.rules.ahead import Pending, results_ahead
-from adfkit.rules.engine import Result, check_content
+from adfkit.rules.engine import Result
 from adfkit.rules.model import Profile
 from adfkit.rules.settings import RuleSettings, choose_rule_settings
 from adfkit.stack.project import load_stack, stack_files
 from adfkit.stack.release import Release, stack_releases
+
+if TYPE_CHECKING:
+    from adfkit.settings.stack import StackSettings
 
 _T = TypeVar("_T")
 _ENVIRONMENT_ORDER = {"dev": 0, "test": 1, "prod": 3}
@@ -40,12 +44,14 @@ class Environment:
     problems: list[Problem] = field(default_factory=list)
     preview_errors: list[str] = field(default_factory=list)
     project: Path | None = None
-    releases: list[Release] = field(default_factory=list)
+    stack: StackSettings | None = None
+    releases: dict[str, Release] = field(default_factory=dict)
+    """By the key of each factory that has content."""
 
     @property
     def secrets(self) -> set[str]:
         """Values met while reading its source, to be masked in whatever is shown."""
-        return {secret for release in self.releases for secret in release.view.secret_values}
+        return {secret for release in self.releases.values() for secret in release.view.secret_values}
 
     @contextmanager
     def noting_problems(self) -> Iterator[None]:
@@ -69,31 +75,37 @@ def stack_environments(
             ]
             each.sources = list(dict.fromkeys(one.content.path for one in stack.factories.values() if one.content))
             each.settings = choose_rule_settings(rules_file, project, stack.environment, profile=profile)
-            each.releases = list(stack_releases(stack, project, folders=folders).values())
+            each.stack, each.releases = stack, stack_releases(stack, project, folders=folders)
     return environments
 
 
 def judge(
     source: Pending, environments: list[Environment], meanwhile: Callable[[], _T], *, same_as: str | None
 ) -> tuple[Result, _T]:
-    """Apply the content rules to a source and to each environment, while this process does something else.
+    """Check a source, and each environment as `adfkit check --stack` does, while this process does something else.
 
     The factory that `same_as` names publishes just that source, and so needs no check of its own.
     """
-    checks = {
-        release: Pending(partial(check_content, release, each.settings), each.settings)
-        for each in environments
-        for release in each.releases
-        if release.factory_name != same_as
-    }
-    with results_ahead([source, *checks.values()]) as waiting:
+    checks = [(each, list(_checks(each, source, same_as))) for each in environments if not each.problems]
+    with results_ahead([source, *(one for _, group in checks for one in group)]) as result_of:
         done = meanwhile()
-        first, *others = waiting
-    results = dict(zip(checks, others, strict=True))
-    for each in environments:
-        if not each.problems:
-            each.audit = audit_content([results.get(release, first) for release in each.releases], each.settings)
+        first = result_of(source)
+        for each, group in checks:
+            with each.noting_problems():
+                each.audit = audit_content([result_of(one) for one in group], each.settings)
     return first, done
+
+
+def _checks(environment: Environment, source: Pending, same_as: str | None) -> Iterator[Pending]:
+    stack, project, settings = environment.stack, environment.project, environment.settings
+    assert stack and project
+    for key, factory in stack.factories.items():
+        if (release := environment.releases.get(key)) is None:
+            yield Pending(partial(check_declared, stack, factory, project, None, settings), settings)
+        elif release.factory_name == same_as:
+            yield source
+        else:
+            yield Pending(Inspection(release, settings).run, settings)
 
 
 def preview_each(environments: list[Environment], project: Path) -> None:
