@@ -45,6 +45,7 @@ def declared(name, value, kind="string"):
         settings(url=expression(f"@concat('https://prod.logic.azure.com/x?sig={S}&a=', item())")),
         settings(url=f"https://api.example.com/v1?q=1&api_key={S}"),
         settings(url=f"https://hooks.slack.com/services/T0000/B0000/{S}"),
+        settings(url=f"https://api.telegram.org/bot123456789:AAplainletters{S}/sendMessage"),
         settings(headers={"Authorization": f"Bearer {S}"}),
         settings(headers={"Ocp-Apim-Subscription-Key": expression(S)}),
         settings(headers={"Authorization": expression(f"@concat('Bearer ', '{LONG}')")}),

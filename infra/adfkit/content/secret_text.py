@@ -232,8 +232,8 @@ _FORMS = (
     ),
     _Form(
         "a webhook's address",
-        ("hooks.slack.com", "incomingwebhook/"),
-        r"(?:hooks\.slack\.com/services|/IncomingWebhook)/([\w/-]{20,}+)",
+        ("hooks.slack.com", "incomingwebhook/", "api.telegram.org/bot"),
+        r"(?:hooks\.slack\.com/services/|/IncomingWebhook/|api\.telegram\.org/bot\d++:)([\w/-]{20,}+)",
     ),
     *_COMMAND_FORMS,
 )
