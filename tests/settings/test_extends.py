@@ -167,3 +167,45 @@ def test_the_program_and_the_pack_see_the_shared_file_and_each_edit_to_it(projec
     assert (factory["name"].startswith("adf-sales-dev-"), factory.get("tags") or {}) == (True, {})
     write(shared, shared.read_text(encoding="utf-8").replace("ir-azure: {}", "ir-azure: {coreCount: 16}"))
     assert ("update", "main.ir-azure") in project.changes("alice")
+
+
+@pytest.mark.parametrize("merge", [f"{{key: {SECRET}}}", f"[{{}}, {{<<: {{key: {SECRET}}}}}]"])
+def test_a_plain_secret_behind_a_merge_key_is_refused_in_pulumi_too(errors, merge):
+    stack("factory:", "  vault:", "    secrets:", f"      <<: {merge}")
+    from_pulumi = {"extends": "common/base.yaml", "factory": {"vault": {"secrets": {"key": SECRET}}}}
+    with pytest.raises(InputError) as in_pulumi:
+        read_settings(from_pulumi, "prod", Path(OWN), decrypted=True)
+    for told in (errors(), str(in_pulumi.value)):
+        assert f"{OWN}:7: factory.vault.secrets.key: This is a secret." in told
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+def test_an_error_has_its_line_in_any_encoding(errors, encoding):
+    Path(BASE).write_bytes(f"{SHARED}workbook: maybe\n".replace("\n", "\r\n").encode(encoding))
+    assert f"{BASE}:11: workbook: " in errors()
+
+
+@pytest.mark.parametrize("url", ["https://a.invalid/b.msi?t={}", "https://me:{}@a.invalid/b.msi", "Password={};"])
+def test_a_refused_value_that_may_hold_a_credential_is_not_shown(errors, url):
+    stack(f"factory: {{selfHostedRuntimes: {{ir-a: {{nodes: 1, java: {{url: '{url.format(SECRET)}'}}}}}}}}")
+    told = errors()
+    assert "java.url: Use an https address" in told
+    assert SECRET not in told
+
+
+@pytest.mark.parametrize(
+    ("shared", "taken"),
+    [
+        ("naming: {pattern: '{kind}-{workload}'}", ["adf-sales", "kv-sales"]),
+        ("naming: {pattern: '{kind}-{environment}', environments: {dev: a, prod: A}}", ["adf-a", "kv-a"]),
+        ("naming: {pattern: '{kind}-{environment}', overrides: {vault: '{kind}-a'}}", ["kv-a"]),
+        ("  name: adf-ours", ["adf-ours"]),
+        ("naming: {pattern: '{kind}-{hash}'}", []),
+    ],
+)
+def test_two_environments_cannot_inherit_one_name(errors, adfkit, shared, taken):
+    write(BASE, f"{SHARED}{shared}\n")
+    write("stacks/Pulumi.dev.yaml", Path(OWN).read_text(encoding="utf-8"))
+    found = [each for each in findings(adfkit, "--stack", "prod") if each["rule"] == "environment-not-separate"]
+    assert sorted(each["message"].split("'")[1] for each in found) == taken
+    assert all(each["file"].endswith("base.yaml") for each in found)

@@ -130,3 +130,14 @@ def test_the_real_cli_prints_what_is_read_here(tmp_path, monkeypatch, project_na
         subprocess.run([find_pulumi(), *command.split()], cwd=tmp_path, env=variables, check=True)
     found = resolved_settings("dev", tmp_path / "Pulumi.dev.yaml", tmp_path / "Pulumi.yaml")
     assert found == settings | {"word": {"secure": "[secret]"}}
+
+
+def test_an_error_says_whether_its_value_is_imported(sales, esc):
+    write("Pulumi.prod.yaml", f"environment: [sales/prod]\nconfig:\n  {CONFIG_KEY}:\n    protect: maybe\n")
+    esc("prod", {"region": "uksouth", "protect": "maybe", "workbook": "maybe"})
+    told = sales("check", "--stack", "prod").stderr.splitlines()
+    assert {line.split(": ")[2]: "from an ESC environment" in line for line in told} == {
+        "workload": False,
+        "protect": False,
+        "workbook": True,
+    }

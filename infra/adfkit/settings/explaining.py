@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,9 +37,17 @@ def explain(key: Key, error: ErrorDetails, schema: dict[str, Any], *, decrypted:
         return "Write keys and values here."
     advice = _advice(key, error, schema)
     # Pulumi does not say which values it decrypted, so then any text might be a secret.
-    if kind == "secret" or not isinstance(value, str | int | float) or (decrypted and isinstance(value, str)):
+    hidden = isinstance(value, str) and (decrypted or _may_hold_secret(value))
+    if kind == "secret" or hidden or not isinstance(value, str | int | float):
         return f"{advice}."
     return f"{value!r:.200} is not accepted. {advice}."
+
+
+def _may_hold_secret(text: str) -> bool:
+    """An address with a query or a user's name may carry a token of any shape."""
+    from adfkit.content.secrets import mask_text
+
+    return mask_text(text) != text or bool(re.search(r"://.*[?@]", text))
 
 
 def _advice(key: Key, error: ErrorDetails, schema: dict[str, Any]) -> str:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import getitem
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeAlias
 
 import yaml
 
-from adfkit.content.files import read_yaml
+from adfkit.content.files import read_text, read_yaml
 from adfkit.content.shapes import as_object
 from adfkit.errors import InputError, Problem
 
@@ -21,10 +22,25 @@ Key: TypeAlias = tuple[str | int, ...]
 
 
 @lru_cache(maxsize=32)
-def _composed(data: bytes) -> yaml.Node | None:
+def _composed(text: str) -> yaml.Node | None:
     """With the tags that Pulumi's parser would give."""
-    tree: yaml.Node | None = yaml.compose(data, yaml.SafeLoader)
+    tree: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     return tree
+
+
+def _pairs(node: yaml.Node) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+    """A mapping's own keys and values, then those that `<<` merges into it."""
+    waiting, seen = [node], set()
+    while waiting:
+        if (each := waiting.pop()) in seen:
+            continue
+        seen.add(each)
+        if isinstance(each, yaml.MappingNode):
+            yield from each.value
+            merges = [value for label, value in each.value if label.tag.endswith(":merge")]
+        else:
+            merges = each.value if isinstance(each, yaml.SequenceNode) else []
+        waiting += reversed(merges)
 
 
 @dataclass(frozen=True)
@@ -38,8 +54,8 @@ class Layer:
     @cached_property
     def _tree(self) -> yaml.Node | None:
         try:
-            return _composed(self.file.read_bytes()) if self.file else None
-        except (OSError, yaml.YAMLError, RecursionError):
+            return _composed(read_text(self.file)) if self.file else None
+        except (InputError, yaml.YAMLError, RecursionError):
             return None
 
     def find(self, key: Key) -> tuple[yaml.Node | None, int | None]:
@@ -47,7 +63,7 @@ class Layer:
         node, line = self._tree, None
         for part in self.at + key:
             if isinstance(node, yaml.MappingNode):
-                label, node = next((pair for pair in node.value if pair[0].value == str(part)), (None, None))
+                label, node = next((pair for pair in _pairs(node) if pair[0].value == str(part)), (None, None))
             elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
                 label = node = node.value[part]
             else:
@@ -55,7 +71,18 @@ class Layer:
             line = label.start_mark.line + 1 if label else line
         return node, line
 
+    def _is_imported(self, key: Key) -> bool:
+        """Pulumi gave this value, and the file, which imports an ESC environment, does not."""
+        try:
+            reduce(getitem, key, self.data)
+        except (LookupError, TypeError):
+            return False
+        imports = self.at and self._tree and any(label.value == "environment" for label, _ in _pairs(self._tree))
+        return bool(imports) and self.find(key)[0] is None
+
     def problem(self, key: Key, text: str) -> Problem:
+        if key and self._is_imported(key):
+            text += " The value comes from an ESC environment that this file imports."
         return Problem(f"{dotted(key)}: {text}" if key else text, file=self.file, line=self.find(key)[1])
 
 

@@ -73,6 +73,10 @@ class PlaceSettings(Settings):
         """What `naming` names. Without a stack's settings that is unknown, so one of each kind stands for it."""
         return map(names.named, KINDS)
 
+    def given_names(self, names: Names) -> dict[Named, str]:
+        """The names that a setting gives in place of the pattern."""
+        return {names.named("resourceGroup"): self.resource_group} if self.resource_group else {}
+
     def _owners(self, names: Names) -> dict[str, Owner]:
         lone = (Named(kind, (LONE_FACTORY,), self.region) for kind in ("factory", "vault"))
         return {names.spell(each).lower(): Owner(LONE_FACTORY, self.region) for each in lone}

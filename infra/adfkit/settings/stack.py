@@ -78,8 +78,22 @@ class StackSettings(PlaceSettings):
         whole = (*self._key(self.layout(factory).key), *key)
         return source_of(self._layers, whole).file if self._layers else None
 
+    def file_of_name(self, factory: FactorySettings, kind: str) -> Path | None:
+        """The same for what names a `factory` or its `vault`: a setting, an override or the pattern."""
+        if (factory if kind == "factory" else factory.vault).name or not (self.naming and self._layers):
+            return self.file_of(factory, *(() if kind == "factory" else (kind,)), "name")
+        key = ("overrides", kind) if kind in self.naming.overrides else ("pattern",)
+        return source_of(self._layers, ("naming", *key)).file
+
     def named_resources(self, names: Names) -> Iterable[Named]:
         return inventory(self, names)
+
+    def given_names(self, names: Names) -> dict[Named, str]:
+        given = super().given_names(names)
+        for key, factory in self.factories.items():
+            for kind, name in (("factory", factory.name), ("vault", factory.vault.name)):
+                given |= {Layout(names, factory, key).named(kind): name} if name else {}
+        return given
 
     def _owners(self, names: Names) -> dict[str, Owner]:
         layouts = (Layout(names, self.factories[key], key) for key in sorted(self.factories))

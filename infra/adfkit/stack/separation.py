@@ -17,11 +17,14 @@ from adfkit.content.stage.overrides import each_stage
 from adfkit.content.stage.paths import path_text
 from adfkit.content.stage.rows import stage_name
 from adfkit.errors import Problem
-from adfkit.stack.environments import CATALOG, DEV, SECRET, Reach, other_environments, unreadable_stacks
+from adfkit.facts.clouds import cloud_of
+from adfkit.facts.resource_ids import name_in
+from adfkit.stack.environments import CATALOG, DEV, SECRET, Reach, other_environments, other_stacks, unreadable_stacks
 from adfkit.stack.release import Release
 
 if TYPE_CHECKING:
     from adfkit.settings.factory import FactorySettings
+    from adfkit.settings.stack import StackSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +49,32 @@ def crossings(release: Release) -> Iterator[Crossing]:
             yield found
     yield from border.emptied()
     yield from border.in_settings()
+    yield from _taken_names(release)
     for name, why in unreadable_stacks(release).items():
         message = f"The stack {name} cannot be read, so {release.environment} may share its data unseen. {why.message}"
         yield Crossing(message, replace(why, fix=why.fix or f"Correct the stack {name}."), certain=False, detail=name)
+
+
+def _taken_names(release: Release) -> Iterator[Crossing]:
+    """Azure has one factory or vault of a name, so the second stack would fail half way through its first update."""
+    stack, factory = release.stack, release.factory
+    if not (stack and factory):
+        return
+    for other in (each for each in other_stacks(release) if cloud_of(each.region) is cloud_of(stack.region)):
+        taken = {name for each in other.factories.values() for name in _global_names(other, each)}
+        for kind, name in (each for each in _global_names(stack, factory) if each in taken):
+            message = f"The stack {other.name} also has a {kind} called {name!r}, and Azure allows only one."
+            fix = f"Put {{environment}} or {{hash}} in the {kind}'s pattern, or give each stack's {kind} its own name."
+            yield Crossing(
+                message, Problem(message, fix, stack.file_of_name(factory, kind)), detail=f"{kind} {name} {other.name}"
+            )
+
+
+def _global_names(stack: StackSettings, factory: FactorySettings) -> list[tuple[str, str]]:
+    """Of the factory and the vault, if the stack creates them."""
+    layout = stack.layout(factory)
+    both = ("factory", factory, layout.factory_id), ("vault", factory.vault, layout.vault_id)
+    return [(kind, name_in(resource_id).lower()) for kind, settings, resource_id in both if not settings.given_id]
 
 
 class _Border:
