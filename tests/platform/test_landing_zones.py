@@ -82,6 +82,12 @@ def test_an_endpoint_moves_only_on_purpose(change):
     assert moved.refusals() == allowed.refusals(plain) == moved.refusals(allowed) == []
 
 
+def test_the_endpoints_group_keeps_its_letter_case():
+    before, after = (private(endpointResourceGroup=each).check("EndpointPlace main-vault") for each in ("Rg-A", "rg-a"))
+    assert "Keep network.endpointResourceGroup: Rg-A." in after.refusals(before)[0]
+    assert before.refusals(before) == []
+
+
 @pytest.mark.parametrize(
     ("image", "reference"),
     [

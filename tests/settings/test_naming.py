@@ -188,6 +188,45 @@ def test_only_the_rename_of_a_deployed_resource_is_refused():
     assert pin(naming=renamed | {"replace": ["vault"]}).refusals(named) == []
 
 
+@pytest.mark.parametrize(
+    "given", [{"factory": {"name": "ours"}}, {"factory": {"vault": {"name": "ours"}}}, {"resourceGroup": "ours"}]
+)
+def test_a_setting_that_overrides_the_pattern_is_a_rename_too(given):
+    def pin(**settings):
+        return build(naming={"pattern": PATTERN}, **settings).check("Environment group-environment")
+
+    named, own = pin(), pin(**given)
+    assert "-sales-dev-uks-001 with ours" in own.refusals(named)[0]
+    assert "would replace ours with" in named.refusals(own)[0]
+    assert own.refusals(own) == pin(factory={"name": "adf-sales-dev-uks-001"}).refusals(named) == []
+
+
+@pytest.mark.parametrize("kind", ["network", "subnet"])
+def test_the_nodes_network_is_renamed_only_without_them_or_with_its_group(kind):
+    def pin(*kinds, factory=NODES):
+        naming = {"pattern": PATTERN, "overrides": dict.fromkeys(kinds, "new-{kind}"), "replace": list(kinds)}
+        return build(naming=naming, factory=factory).check("Environment group-environment")
+
+    assert "Deploy `nodes: 0`" in pin(kind).refusals(pin())[0]
+    assert pin(kind).refusals(pin(factory={"publicAccess": False})) == []
+    assert pin(kind, "resourceGroup").refusals(pin()) == []
+
+
+@pytest.mark.engine
+@pytest.mark.extended
+def test_what_is_named_only_at_creation_replaces_its_holder(project):
+    project.edit_stack("uat", workload="sales", region="uksouth", naming={"pattern": PATTERN}, factory=NODES)
+    project.up("uat")
+    in_use = ["securityGroup", "natGateway", "publicAddress"]
+    for kinds in (["disk", "endpointInterface"], ["disk", "endpointInterface", "networkInterface", *in_use]):
+        overrides = dict.fromkeys(kinds, "new-{kind}")
+        project.edit_stack("uat", naming={"pattern": PATTERN, "overrides": overrides, "replace": kinds})
+        project.server.requests.clear()
+        project.up("uat")
+        deleted = {each.path.split("/")[-2] for each in project.server.requests if each.method == "DELETE"}
+        assert deleted >= {"virtualMachines", "privateEndpoints" if len(kinds) == 2 else "networkInterfaces"}
+
+
 @pytest.mark.engine
 @pytest.mark.extended
 def test_pulumi_deploys_the_names_and_refuses_to_turn_naming_on_later(project):

@@ -23,7 +23,8 @@ def _naming(settings: PlaceSettings, names: Names) -> dict[str, Any]:
     if settings.naming is None:
         return {}
     spelt = {each.label: names.spell(each) for each in settings.named_resources(names)}
-    return {"names": spelt, "mayReplace": settings.naming.replace}
+    given = {each.label: name for each, name in settings.given_names(names).items()}
+    return {"names": spelt, "given": given, "mayReplace": settings.naming.replace}
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,10 @@ class Context:
                 f"{resource_id} is not in the stack's subscription, {own}. Azure wants {what} in the same "
                 f"subscription as it. Give an id in {own}, or deploy to {other}."
             )
+
+    def renaming(self, kind: str) -> dict[str, Any]:
+        """Options for a resource that Azure will not delete while in use: its users move to the new one first."""
+        return {"delete_before_replace": False} if self.names.may_replace(kind) else {}
 
     @property
     def placement(self) -> dict[str, Any]:

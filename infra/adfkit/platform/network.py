@@ -81,7 +81,8 @@ class Network(Component):
             sku=network.PublicIPAddressSkuArgs(name="Standard"),
             public_ip_allocation_method="Static",
             **self._context.placement,
-            opts=self.child(ignore_changes=["natGateway"]),  # Azure fills it in, which a refresh takes for drift.
+            # Azure fills it in, which a refresh takes for drift.
+            opts=self.child(ignore_changes=["natGateway"], **self._context.renaming("publicAddress")),
         )
         gateway = network.NatGateway(
             f"{self._prefix}-nat",
@@ -89,7 +90,7 @@ class Network(Component):
             sku=network.NatGatewaySkuArgs(name="Standard"),
             public_ip_addresses=[network.SubResourceArgs(id=address.id)],
             **self._context.placement,
-            opts=self.child(),
+            opts=self.child(**self._context.renaming("natGateway")),
         )
         return self._subnet("nodes", nat_gateway=network.SubResourceArgs(id=gateway.id))
 
@@ -137,6 +138,7 @@ class Network(Component):
         address, own_group = self._settings.address_of(key, group), self._settings.endpoint_resource_group
         place = {
             "resourceGroup": own_group and own_group.lower(),
+            "spelling": own_group,
             "address": address,
             "mayReplace": self._settings.replace_endpoints,
         }
@@ -147,6 +149,9 @@ class Network(Component):
         )
         resource_group = own_group or self._context.resource_group
         placement: dict[str, Any] = self._context.placement | {"resource_group_name": resource_group}
+        replacing = ["ipConfigurations"]
+        if self._context.names.may_replace("endpointInterface"):  # It is named only as the endpoint is created.
+            replacing.append("customNetworkInterfaceName")
         endpoint = network.PrivateEndpoint(
             name,
             private_endpoint_name=self._context.names.of("privateEndpoint", group, readable(name_in(target_id))),
@@ -164,7 +169,7 @@ class Network(Component):
             opts=pulumi.ResourceOptions.merge(
                 opts,
                 # Azure empties the list of DNS records to write once a zone group writes them.
-                pulumi.ResourceOptions(replace_on_changes=["ipConfigurations"], ignore_changes=["customDnsConfigs"]),
+                pulumi.ResourceOptions(replace_on_changes=replacing, ignore_changes=["customDnsConfigs"]),
             ),
         )
         if not self._settings.dns:
@@ -199,7 +204,7 @@ class Network(Component):
             self._prefix,
             network_security_group_name=self._context.names.of("securityGroup"),
             **self._context.placement,
-            opts=self.child(),
+            opts=self.child(**self._context.renaming("securityGroup")),
         )
 
     def _subnet(self, purpose: str, **more: Any) -> pulumi.Output[str]:

@@ -195,6 +195,9 @@ class EndpointPlace(Step):
     def refusals(self, olds: Props, news: Props) -> list[str]:
         if not olds or news["mayReplace"]:
             return []
+        spelling = olds.get("spelling")
+        if spelling and spelling != news.get("spelling") and olds["resourceGroup"] == news.get("resourceGroup"):
+            return [f"Another letter case would delete the endpoint. Keep network.endpointResourceGroup: {spelling}."]
         places = {"address": "one that Azure chose", "resourceGroup": "the stack's"}
         return [
             f"The endpoint's {key} would change from {olds.get(key, default)} to {news.get(key, default)}. That "

@@ -150,7 +150,7 @@ class SelfHostedRuntime(Component):
                         name="private", private_ip_allocation_method="Dynamic", subnet=network.SubnetArgs(id=subnet_id)
                     )
                 ],
-                opts=self.child(),
+                opts=self.child(**context.renaming("networkInterface")),
                 **context.placement,
             )
             zone = zones[(number - 1) % len(zones)] if zones else None
@@ -180,7 +180,7 @@ class SelfHostedRuntime(Component):
                 )
                 for name, priority, access, protocol, source, port in rules
             ],
-            opts=self.child(),
+            opts=self.child(**self._context.renaming("securityGroup")),
             **self._context.placement,
         )
 
@@ -191,7 +191,8 @@ class SelfHostedRuntime(Component):
             sku=compute.SkuArgs(name="Aligned"),  # For managed disks.
             platform_fault_domain_count=2,
             platform_update_domain_count=4,
-            opts=self.child(ignore_changes=["virtualMachines"]),  # Azure fills it in, which a refresh takes for drift.
+            # Azure fills it in, which a refresh takes for drift.
+            opts=self.child(ignore_changes=["virtualMachines"], **self._context.renaming("availabilitySet")),
             **self._context.placement,
         )
 
@@ -217,6 +218,11 @@ class SelfHostedRuntime(Component):
         ignored = ["identity", f"{_PATCHING}.assessmentMode"]
         if not (self._settings.patch_mode or self._settings.image):  # Another image might refuse the mode that is kept.
             ignored.append(f"{_PATCHING}.patchMode")
+        replacing = ["zones", "availabilitySet", "storageProfile.imageReference", "plan"]
+        # Azure cannot change these on a running VM. Only on request, since a refresh can alter an id's letter case.
+        for kind, path in (("disk", "storageProfile.osDisk.name"), ("networkInterface", "networkProfile")):
+            if self._context.names.may_replace(kind):
+                replacing.append(path)
         return compute.VirtualMachine(
             name,
             vm_name=self._machine_name(number),
@@ -252,7 +258,7 @@ class SelfHostedRuntime(Component):
             ),
             opts=self.child(
                 *after,
-                replace_on_changes=["zones", "availabilitySet", "storageProfile.imageReference", "plan"],
+                replace_on_changes=replacing,
                 ignore_changes=ignored,
                 delete_before_replace=True,
                 additional_secret_outputs=["osProfile"],

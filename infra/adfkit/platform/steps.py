@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from pulumi import dynamic
@@ -335,23 +334,30 @@ class Pin(Step):
             f"{news['subject']} has {bodies.shown(olds['values'].get(key))} as its {key}. {news['advice']}"
             for key, value in news["values"].items()
             if olds["values"].get(key) != value
-        ] or _renames(olds.get("names"), news.get("names"), news.get("mayReplace") or ())
+        ] or _renames(olds, news)
 
 
-def _renames(old: Props | None, new: Props | None, allowed: Sequence[str]) -> list[str]:
-    """`old` and `new` map "KIND PART" to a name, and are None without `naming`."""
+def _renames(olds: Props, news: Props) -> list[str]:
+    """Both `names`, from the pattern, and `given` map "KIND PART" to a name. They are absent without `naming`."""
+    old, new, allowed = olds.get("names"), news.get("names"), news.get("mayReplace") or ()
     if old is None and new is None:
         return []
     if new is None:
         return ["The stack was deployed with `naming`, and removing that would replace its resources. Put it back."]
+    if old is not None:
+        old, new = old | olds.get("given", {}), new | news.get("given", {})
     renamed = [label for label in new if old is None or old.get(label, new[label]) != new[label]]
     refused = [label for label in sorted(renamed) if label.split()[0] not in allowed]
     if not refused:
+        # Only a new resource group makes Pulumi delete the nodes before their subnet.
+        occupied = "subnet nodes" in new and (old is None or "subnet nodes" in old) and "resourceGroup" not in renamed
+        if occupied and {"network", "subnet nodes"}.intersection(renamed):
+            return ["Azure cannot replace a network or subnet that has nodes. Deploy `nodes: 0`, and then rename it."]
         return []
     if old is None:
         change = "The stack was deployed without `naming`, and turning it on would replace its resources."
     else:
-        change = f"`naming` would replace {old[refused[0]]} with {new[refused[0]]}."
+        change = f"The settings would replace {old[refused[0]]} with {new[refused[0]]}."
     kinds = ", ".join(sorted({label.split()[0] for label in renamed}))
     return [
         f"{change} Azure cannot rename a resource, and what it holds would be lost. Undo the change, or make a new "

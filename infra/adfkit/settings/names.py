@@ -10,7 +10,7 @@ import hashlib
 import json
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -96,6 +96,8 @@ class Convention(NamedTuple):
     overrides: Mapping[str, str]
     environments: Mapping[str, str]
     regions: Mapping[str, str]
+    replace: Collection[str] = ()
+    """The kinds that this update may replace."""
 
 
 class Owner(NamedTuple):
@@ -160,6 +162,9 @@ class Names:
     def by_pattern(self, kind: str, *parts: str | int) -> str | None:
         """None without a pattern."""
         return self.checked(self.named(kind, *parts)) if self.convention and kind in KINDS else None
+
+    def may_replace(self, kind: str) -> bool:
+        return bool(self.convention and kind in self.convention.replace)
 
     def named(self, kind: str, *parts: str | int) -> Named:
         """Nodes and endpoints give their parts from the inside out, ending in the name of their factory or vault."""

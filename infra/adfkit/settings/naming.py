@@ -59,7 +59,7 @@ class NamingSettings(Settings):
 
     @property
     def convention(self) -> Convention:
-        return Convention(self.pattern, self.overrides, self.environments, self.regions)
+        return Convention(self.pattern, self.overrides, self.environments, self.regions, self.replace)
 
     def problems(self, names: Names, resources: Iterable[Named]) -> Conflicts:
         """The first name of each kind that Azure would refuse, with an override that cures the whole kind."""
