@@ -31,7 +31,7 @@ class EarlyCheck:
         # A fork is not safe beside gRPC's threads, and `multiprocessing` would run the user's program again.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(each for each in sys.path if isinstance(each, str))},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -50,13 +50,14 @@ def _answer() -> None:
     import adfkit.estate.declared  # noqa: F401  (It brings pydantic and the settings.)
     from adfkit.checking.gate import require_no_errors
     from adfkit.rules import catalogue
+    from adfkit.rules.settings import choose_rule_settings
     from adfkit.stack.release import stack_releases
 
     catalogue.content_rules()
     catalogue.infrastructure_rules()
     settings, project, subscription_id = pickle.load(sys.stdin.buffer)
+    choose_rule_settings(None, project, run_team_rules=False)  # Raises if there are any: they may ask Pulumi.
     require_no_errors(settings, project, stack_releases(settings, project, subscription_id))
-    sys.stdout.flush()
     os.write(sys.stdout.fileno(), _PASSED)
     os._exit(0)  # The program is waiting, and freeing a large factory takes long.
 

@@ -72,16 +72,21 @@ def load_rule_settings(
 
 
 def choose_rule_settings(
-    file: Path | None, start: Path, environment: str | None = None, *, profile: Profile | str | None = None
+    file: Path | None,
+    start: Path,
+    environment: str | None = None,
+    *,
+    profile: Profile | str | None = None,
+    run_team_rules: bool = True,
 ) -> RuleSettings:
     """Those of `file`, or else of the nearest `policies` folder at or above `start`, within its git repository."""
     if file:
-        return load_rule_settings(file, environment, profile=profile)
+        return load_rule_settings(file, environment, profile=profile, run_team_rules=run_team_rules)
     for policies in policy_folders(start):
         file = settings_file_in(policies)
         if file:
             # Checking a stranger's folder must not run the stranger's Python.
-            trusted = Path.cwd().resolve().is_relative_to(policies.parent)
+            trusted = run_team_rules and Path.cwd().resolve().is_relative_to(policies.parent)
             return load_rule_settings(file, environment, profile=profile, run_team_rules=trusted)
         if (policies / BASELINE_NAME).is_file():
             return _with_baseline(load_rule_settings(None, environment, profile=profile), policies / BASELINE_NAME)
