@@ -20,10 +20,10 @@ loaded = [name for name in list(sys.modules) if name.startswith("pulumi_azure_na
 pathlib.Path("modules.txt").write_text("".join(f"import {name}\\n" for name in loaded))
 """
 # With the garbage collector set as `run` sets it.
-BARE = """import gc
+BARE = """import atexit, gc
 gc.set_threshold({threshold})
+atexit.register(gc.freeze)
 {imports}pulumi_azure_native.resources.ResourceGroup("group", location="uksouth")
-gc.freeze()
 """
 # What Pulumi itself takes: as many resources as prod has, each with one input and none waiting for another.
 EMPTY_RESOURCES = """import pulumi
@@ -62,13 +62,13 @@ def main(folder):
         programs = {name: partial(pulumi, sessions[name], project) for name, project in projects.items()}
         previews = {name: partial(run, "preview") for name, run in programs.items()}
 
-        times = medians(previews, rounds=3)
+        times = medians(previews, rounds=7)
         ratio("preview of a new prod stack / imports alone", times["real"], times["bare"], at_most=1.3)
         print(f"  {count} empty resources / imports alone: {times['empty'] / times['bare']:.2f}")
         del previews["empty"]
         for name in previews:
             programs[name]("up", "--yes", "--skip-preview")
-        times = medians(previews, rounds=3)
+        times = medians(previews, rounds=7)
         ratio("preview of a deployed prod stack / imports alone", times["real"], times["bare"], at_most=1.3)
 
 

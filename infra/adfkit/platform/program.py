@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 # The SDK makes millions of objects that live to the end. Scanning them again and again only costs time.
 GC_THRESHOLD = 2_000_000
+_FRAMES_TO_DECLARATION = 8
 
 
 @contextmanager
@@ -28,6 +31,17 @@ def plain_errors() -> Iterator[None]:
         yield
     except AdfkitError as error:
         raise pulumi.RunError(str(error)) from None
+
+
+@contextmanager
+def _short_stack_traces() -> Iterator[None]:
+    """The SDK records the whole call stack of every resource. Beyond the line that declares it, ours are all alike."""
+    limit = getattr(sys, "tracebacklimit", None)
+    sys.tracebacklimit = _FRAMES_TO_DECLARATION
+    try:
+        yield
+    finally:
+        vars(sys)["tracebacklimit"] = limit
 
 
 def configured_settings(project: Path) -> StackSettings:
@@ -45,6 +59,7 @@ def configured_settings(project: Path) -> StackSettings:
 def run() -> Stack:
     """Build the stack that the settings describe, export its outputs, and return it for the program to add to."""
     gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # Else Python walks them all as it exits.
     batch_debug_lines()
     # Imported after that setting, and the slowest last, so that the work on other cores starts first.
     from adfkit.platform.gate import start_early_check
@@ -58,8 +73,8 @@ def run() -> Stack:
         reading_state(project)  # While the SDK loads.
         from adfkit.platform.stack import Stack  # Wrong settings are told without waiting for the SDK to load.
 
-        stack = Stack(settings, project)
+        with _short_stack_traces():
+            stack = Stack(settings, project)
         for name, value in stack.outputs().items():
             pulumi.export(name, value)
-    gc.freeze()
     return stack

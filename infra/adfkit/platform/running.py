@@ -44,7 +44,7 @@ class Program:
     components: set[tuple[str, str, pulumi.Resource | None]] = field(default_factory=set)
     """The kind, name and parent of each."""
     contexts: set[str] = field(default_factory=set)
-    connections: dict[pulumi.Resource, dict[str, Any]] = field(default_factory=dict)
+    connections: dict[pulumi.Resource | None, dict[str, Any]] = field(default_factory=dict)
     accounts: dict[pulumi.Resource | None, Any] = field(default_factory=dict)
     stand_ins: dict[pulumi.Output[Any], str] = field(default_factory=dict)
     marks: dict[str, tuple[pulumi.Output[list[str]], int]] = field(default_factory=dict)

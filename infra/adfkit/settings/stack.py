@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,9 @@ from adfkit.settings.roles import RoleGroups
 from adfkit.settings.self_hosted import sharing_problems
 from adfkit.settings.validation import validate_merged
 
+# Made only for a stack that has no other, since pydantic must first build a validator for it.
+_default_factory = cache(FactorySettings)
+
 
 class StackSettings(PlaceSettings):
     SWITCHES = ("policy",)
@@ -49,7 +53,6 @@ class StackSettings(PlaceSettings):
 
     _name: str = PrivateAttr("")
     _layers: list[Layer] = PrivateAttr(default_factory=list)
-    _default_factory: FactorySettings = PrivateAttr(default_factory=FactorySettings)
 
     @property
     def name(self) -> str:
@@ -58,7 +61,7 @@ class StackSettings(PlaceSettings):
 
     @property
     def factories(self) -> dict[str, FactorySettings]:
-        return self.named_factories or {LONE_FACTORY: self.lone_factory or self._default_factory}
+        return self.named_factories or {LONE_FACTORY: self.lone_factory or _default_factory()}
 
     def factory(self, key: str | None = None) -> FactorySettings:
         """The factory with this key, or the only one."""

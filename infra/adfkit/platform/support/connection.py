@@ -37,11 +37,13 @@ def connection(provider: pulumi.ProviderResource | None = None) -> dict[str, pul
     Variables are left out. They are read where the request is made, so that no short-lived token is stored.
     A change here alone is no reason to touch Azure, but it must reach the state, which a refresh and a destroy use.
     """
-    if provider:
-        connections = program().connections
-        if provider not in connections:
-            connections[provider] = _settings_of(provider)
-        return connections[provider]
+    connections = program().connections
+    if provider not in connections:
+        connections[provider] = _settings_of(provider) if provider else _configured()
+    return connections[provider]
+
+
+def _configured() -> dict[str, pulumi.Input[str]]:
     config = pulumi.Config(_PACKAGE)
     values = {key: config.get_secret(key) if key in _SECRET else config.get(key) for key in PROVIDER_SETTINGS}
     return {key: value for key, value in values.items() if value is not None}
