@@ -36,6 +36,21 @@ def test_a_check_covers_each_factory_and_tells_a_shared_finding_once(adfkit):
     assert "Pass --factory" in adfkit("check", "--stack", "dev", "--fix").stderr
 
 
+def test_a_check_fails_on_the_settings_of_a_factory_without_content_as_an_update_does(adfkit):
+    write("Pulumi.yaml", "name: sales\nruntime: python")
+    write("policies/rules.yaml", "rules: {factory-public-access: error}")
+    write_factory("sound", {"pipeline.Load": WAIT})
+    for public in (False, True):
+        factories = {"a": {"content": {"path": "sound"}, "publicAccess": False}, "bare": {"publicAccess": public}}
+        settings = {"workload": "sales", "region": "uksouth", "factories": factories}
+        write("Pulumi.dev.yaml", json.dumps({"config": {"adfkit:settings": settings}}))
+        done = adfkit("check", "--stack", "dev")
+        assert (done.exit_code, "factory-public-access" in done.stdout) == (int(public), public)
+    for format in ("json", "sarif", "github", "junit", "markdown"):
+        assert "factory-public-access" in adfkit("check", "--stack", "dev", "--format", format).stdout
+    assert adfkit("check", "--stack", "dev", "--factory", "a").exit_code == 0
+
+
 @pytest.mark.engine
 @pytest.mark.extended
 def test_the_drift_check_and_the_smoke_test_reach_the_right_factories(project, tmp_path):

@@ -53,8 +53,7 @@ class Inspection:
             exempted=result.exempted + more.exempted,
             baselined=result.baselined + more.baselined,
             expired=result.expired + more.expired,
-            rules=result.rules
-            | {each.rule: more.rules[each.rule] for each in [*errors, *(f for f, _ in more.exempted)]},
+            rules=result.rules | errors_alone(replace(more, findings=errors)).rules,
             unjudged="Infrastructure was checked only for errors in its settings. The policy pack checks the rest.",
         )
 
@@ -159,6 +158,12 @@ def check_declared(
         return replace(finding, file=files.get(finding.object, finding.file))
 
     return replace(result, findings=[placed(each) for each in result.findings])
+
+
+def errors_alone(declared: Result) -> Result:
+    """Settings show too little for a rule to pass, so only the rules that found something count as run."""
+    found = [*declared.findings, *(finding for finding, _ in declared.exempted)]
+    return replace(declared, rules={each.rule: declared.rules[each.rule] for each in found}, objects=0)
 
 
 def _home(root: Path) -> Path:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from adfkit.checking.inspection import Inspection
+from adfkit.checking.inspection import Inspection, check_declared, errors_alone
 from adfkit.content.export.reader import declares_infrastructure, is_parameters_file
 from adfkit.content.source import load_source, template_of
 from adfkit.content.stage.rows import stage_name
 from adfkit.errors import InputError, Problem
+from adfkit.rules.engine import Result
 from adfkit.rules.model import Profile
 from adfkit.rules.settings import choose_rule_settings
 from adfkit.stack.nearby import borrowed_by
@@ -56,6 +57,17 @@ def factories_with_content(name: str) -> list[str | None]:
     factories = load_stack(name).factories
     keys: list[str | None] = [key for key, each in factories.items() if each.content]
     return keys or [next(iter(factories))]
+
+
+def check_others(inspection: Inspection) -> dict[str, Result]:
+    """By key, the errors in the settings of the stack's factories that have no content. They stop an update too."""
+    stack, project = inspection.release.stack, inspection.release.project
+    assert stack and project
+    others = {key: each for key, each in stack.factories.items() if not each.content}
+    return {
+        key: errors_alone(check_declared(stack, each, project, None, inspection.settings))
+        for key, each in others.items()
+    }
 
 
 def inspect_stack(

@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Exit, Option, echo
 
 from adfkit.checking.inspection import Inspection, combined
-from adfkit.checking.sources import factories_with_content
+from adfkit.checking.sources import check_others, factories_with_content
 from adfkit.cli import options
 from adfkit.cli.sources import RuleProfile, inspect_source
 from adfkit.errors import InputError
@@ -65,7 +65,8 @@ def command(
 
     # These flags speak of one source, and so need --factory where there are several.
     of_one_source = path or parameters or include or exclude or filter_file or fix or diff or write_baseline
-    first, *others = factories_with_content(stack) if stack and not (factory or of_one_source) else [factory]
+    whole_stack = stack and not (factory or of_one_source)
+    first, *others = factories_with_content(stack) if stack and whole_stack else [factory]
 
     def inspect(key: str | None = first) -> Inspection:
         found = inspect_source(path, stage, stack, key, parameters, rules_file, profile)
@@ -95,8 +96,9 @@ def command(
         echo(f"Wrote {shown_path(file)}, which accepts {tally(grouped(accepted)).lower()}. Commit it.")
         return
     result = inspection.run()
-    if others:
-        result = combined({str(first): result} | {str(key): inspect(key).run() for key in others})
+    more = {str(key): inspect(key).run() for key in others}
+    more |= check_others(inspection) if whole_stack and not rule else {}
+    result = combined({str(first): result} | more) if more else result
     _emit(_render(result, format, everything or bool(rule)), output, workflow_commands=format is Format.GITHUB)
     if any(finding.level.rank <= fail_on.rank for finding in result.findings):
         raise Exit(1)
