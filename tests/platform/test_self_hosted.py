@@ -5,10 +5,11 @@ from itertools import pairwise
 import pytest
 
 from adfkit.errors import AdfkitError, InputError
-from adfkit.platform import Factory, FactorySettings, rest
+from adfkit.platform import Factory, FactorySettings
 from adfkit.platform.runtime_link import LinkedRuntime
 from adfkit.platform.runtime_steps import JobLimit, Link, NodeInstall, NodeSlot, Password, Unlink
 from adfkit.platform.self_hosted import SelfHostedRuntime
+from adfkit.platform.support import patience
 from adfkit.settings.names import guid
 from adfkit.settings.self_hosted import SelfHostedSettings, runtime_properties, sharing_problems
 from adfkit.settings.validation import validate
@@ -165,7 +166,7 @@ def test_sharing_that_azure_would_refuse_is_found_offline():
 
 @pytest.fixture
 def source(server, factory_id, monkeypatch):
-    monkeypatch.setattr(rest, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(patience, "PAUSE_SECONDS", 0)
     server.put(runtime_id := f"{factory_id}/integrationRuntimes/OnPrem", {"properties": {"type": "SelfHosted"}})
     return runtime_id
 

@@ -2,15 +2,14 @@
 
 import pytest
 
-from adfkit.platform import rest
-from adfkit.platform.support import bodies
+from adfkit.platform.support import bodies, patience
 
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     """Import it to have a module's steps poll without pauses."""
-    monkeypatch.setattr(rest, "PAUSE_SECONDS", 0.001)
-    monkeypatch.setattr(rest, "PATIENCE_SECONDS", 5)
+    monkeypatch.setattr(patience, "PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(patience, "PATIENCE_SECONDS", 5)
     monkeypatch.setattr("adfkit.arm.client.POLL_SECONDS", 0.001)
 
 

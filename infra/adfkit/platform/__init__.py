@@ -18,7 +18,7 @@ Machinery:
   these modules, and `content`, so they cannot move.
 - `component` and `identity`: the components' base class, and managed identities for them
 - `running`, `inventory` and `references`: what components know of one another, and resources given in place of ids
-- `support`: request bodies, sign-in, role assignments and the relay's workflow
+- `support`: request bodies, sign-in, waiting, role assignments and the relay's workflow
 - `program`: the Pulumi program's entry point
 - `gate` and `policy_pack`: apply the rules inside the program, and as a Pulumi policy pack
 """

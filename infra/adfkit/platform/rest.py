@@ -19,18 +19,16 @@ from pulumi import dynamic
 from pulumi.runtime.rpc import contains_unknowns
 
 from adfkit.common.lookup import at
-from adfkit.common.polling import Poll
 from adfkit.errors import AdfkitError, inert
 from adfkit.platform.support import bodies
 from adfkit.platform.support.connection import client, connection, provider_in, sign_in_early
 from adfkit.platform.support.engine_log import show
+from adfkit.platform.support.patience import retrying, wait_for
 
 if TYPE_CHECKING:
     from adfkit.arm.client import ArmClient
 
 FACTORY_API = "2018-06-01"
-PATIENCE_SECONDS = 15 * 60.0
-PAUSE_SECONDS = 10.0
 _SETTLED = {"", "succeeded", "failed", "canceled"}
 _NEEDED_BY_CHECKS = ("adfkit.arm.client", "adfkit.deploy.live")
 _WANTED: set[str] = set()
@@ -38,35 +36,6 @@ _WANTED: set[str] = set()
 
 Props: TypeAlias = dict[str, Any]
 T = TypeVar("T")
-
-
-def _poll() -> Poll:
-    return Poll(PATIENCE_SECONDS, PAUSE_SECONDS / 16, growth=2, longest=PAUSE_SECONDS)
-
-
-def wait_for(what: str, probe: Callable[[], T | None]) -> T:
-    """The first answer of `probe` that is not None."""
-    poll = _poll()
-    while (answer := probe()) is None:
-        if not poll.again():
-            raise AdfkitError(f"Gave up waiting for {what}. Run `pulumi up` again.")
-    return answer
-
-
-def retrying(texts: Sequence[str], attempt: Callable[[], T]) -> T:
-    """Try again while Azure's error has a status, or holds words, among `texts`, as when a role has yet to
-    propagate."""
-    from adfkit.arm.client import ArmError
-
-    poll = _poll()
-    while True:
-        try:
-            return attempt()
-        except ArmError as error:
-            # A message holds ids, in which any three digits may occur.
-            passing = any(text == str(error.status) if text.isdecimal() else text in str(error) for text in texts)
-            if not passing or not poll.again():
-                raise
 
 
 def escaped(resource_id: str) -> str:

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, ClassVar
 from adfkit.common.lookup import at
 from adfkit.errors import AdfkitError
 from adfkit.facts.resource_ids import name_in
-from adfkit.platform.rest import Props, Step, escaped, retrying
+from adfkit.platform.rest import Props, Step, escaped
 from adfkit.platform.support import bodies
+from adfkit.platform.support.patience import retrying
 
 if TYPE_CHECKING:
     from adfkit.arm.client import ArmClient

@@ -18,8 +18,9 @@ from adfkit.common.lookup import at
 from adfkit.errors import AdfkitError
 from adfkit.facts.resource_ids import name_in
 from adfkit.facts.resource_types import ROLE_ASSIGNMENT
-from adfkit.platform import rest
-from adfkit.platform.rest import Merge, Props, Step, escaped, retrying, tell
+from adfkit.platform.rest import Merge, Props, Step, escaped, tell
+from adfkit.platform.support import patience
+from adfkit.platform.support.patience import retrying
 
 if TYPE_CHECKING:
     from adfkit.arm.client import ArmClient
@@ -45,7 +46,7 @@ def _has_spread(arm: ArmClient, resource_id: str, api_version: str, wanted: Call
         agreeing = agreeing + 1 if wanted(live) else 0
         if agreeing == _AGREEING_READS:
             return True
-        time.sleep(rest.PAUSE_SECONDS if pause is None else pause)
+        time.sleep(patience.PAUSE_SECONDS if pause is None else pause)
     return False
 
 

@@ -11,9 +11,10 @@ from adfkit.common.lookup import at
 from adfkit.deploy.ssis import is_started, stop_command
 from adfkit.errors import AdfkitError
 from adfkit.facts.resource_ids import collection_of, name_in
-from adfkit.platform.rest import Merge, Props, Step, escaped, provisioning_state, retrying, tell, wait_for
+from adfkit.platform.rest import Merge, Props, Step, escaped, provisioning_state, tell
 from adfkit.platform.support import bodies
 from adfkit.platform.support.connection import client
+from adfkit.platform.support.patience import retrying, wait_for
 
 if TYPE_CHECKING:
     from adfkit.arm.client import ArmClient
