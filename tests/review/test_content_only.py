@@ -8,11 +8,10 @@ from subprocess import CompletedProcess
 import pytest
 
 from adfkit.reports.review import render
-from adfkit.review.gather import review_stack
 from adfkit.sandbox.rehearsal import rehearsal
 from support.factories import pipeline, write_factory
 from support.git import commit_all
-from support.reviews import change_program, replace_in, step
+from support.reviews import change_program, replace_in, review_stack, step
 
 RATES = ("adf/pipeline/PL_Copy_Rates.json", '"dataIntegrationUnits": 4', '"dataIntegrationUnits": 32')
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"

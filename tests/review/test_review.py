@@ -11,10 +11,9 @@ import pytest
 from adfkit.errors import InputError
 from adfkit.reports.review import render
 from adfkit.review.branch import Branch
-from adfkit.review.gather import review_stack
 from support.factories import activity, pipeline, write_factory
 from support.git import commit_all, git
-from support.reviews import change_program, replace_in, reviewed, section, step
+from support.reviews import change_program, replace_in, review_stack, reviewed, section, step
 
 SECRET = "Pl4nted-s3cret-value"
 

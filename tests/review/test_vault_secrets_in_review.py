@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from subprocess import CompletedProcess
 
 from adfkit.reports.review import render
-from adfkit.review.gather import review_stack
 from support.deploying import linked_service
 from support.factories import ref, write_factory
 from support.git import commit_all
+from support.reviews import review_stack
 
 
 @contextmanager

@@ -15,13 +15,13 @@ from hypothesis import strategies as st
 
 from adfkit.content.model import Kind, ObjectId
 from adfkit.platform.policy_pack.judge import Judge
-from adfkit.review.gather import review_stack
 from adfkit.rules.settings import load_rule_settings
 from adfkit.sandbox.server import Server
 from adfkit.settings.owned import owned_objects
 from adfkit.stack.project import load_stack
 from support.factories import activity, expression, pipeline, ref, write_factory
 from support.git import commit_all
+from support.reviews import review_stack
 from support.stacks import GROUPS, build_settings
 
 FACTORY = "adf-one"

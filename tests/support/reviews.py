@@ -5,7 +5,11 @@ from contextlib import contextmanager
 from subprocess import CompletedProcess
 
 from adfkit.reports.review import render
-from adfkit.review.gather import review_stack
+from adfkit.review.gather import review_stacks
+
+
+def review_stack(name, *arguments, **options):
+    return review_stacks([name], *arguments, **options)[0]
 
 
 def replace_in(project, name, old, new):

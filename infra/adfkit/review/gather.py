@@ -57,17 +57,13 @@ class _Job:
     """One preview in an empty sandbox stands for deploying the base and previewing against it."""
 
 
-def review_stack(
-    name: str, project: Path | None = None, base: str | None = None, rehearsal: Rehearsal | None = None
-) -> Review:
-    """With a `rehearsal`, the base branch stands in for the real stack."""
-    return review_stacks([name], project, base, rehearsal)[0]
-
-
 def review_stacks(
     names: Sequence[str], project: Path | None = None, base: str | None = None, rehearsal: Rehearsal | None = None
 ) -> list[Review]:
-    """A review for each stack. They share one checkout of the base, and Pulumi previews them side by side."""
+    """A review for each stack. They share one checkout of the base, and Pulumi previews them side by side.
+
+    With a `rehearsal`, the base branch stands in for the real stack.
+    """
     project = find_project(project)
     with checked_out(project, base) as copy, ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         reviews = [Review(name, copy.ref, rehearsal is not None) for name in names]
