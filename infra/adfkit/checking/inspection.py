@@ -24,6 +24,12 @@ if TYPE_CHECKING:
     from adfkit.settings.factory import FactorySettings
     from adfkit.settings.stack import StackSettings
 
+_LEFT_TO_OTHERS = (
+    "Infrastructure was checked only for errors in its settings. The policy pack checks the rest.\n"
+    "What depends on the live factory, such as starting a trigger, was not checked. `adfkit plan` checks it."
+)
+_UNKNOWN_VALUES = "\nValues that only a deployment has, such as those of unset environment variables, were not checked."
+
 
 @dataclass(frozen=True, slots=True)
 class Inspection:
@@ -54,7 +60,7 @@ class Inspection:
             baselined=result.baselined + more.baselined,
             expired=result.expired + more.expired,
             rules=result.rules | errors_alone(replace(more, findings=errors)).rules,
-            unjudged="Infrastructure was checked only for errors in its settings. The policy pack checks the rest.",
+            unjudged=_LEFT_TO_OTHERS + _UNKNOWN_VALUES * bool(release.content.unknown),
         )
 
     def selecting(self, include: list[str] | None, exclude: list[str] | None, filter_file: Path | None) -> Inspection:
@@ -128,6 +134,7 @@ def combined(results: Mapping[str, Result]) -> Result:
         root=parts[0].content.root,
         secrets=(secret for each in parts for secret in each.content.secrets),
     )
+    unjudged = "\n".join(dict.fromkeys(line for each in parts for line in each.unjudged.splitlines()))
     return Result(
         findings=sorted(findings.values(), key=lambda each: (each.level.rank, each.rule)),
         exempted=list({identity(pair[0]): pair for each in parts for pair in each.exempted}.values()),
@@ -136,7 +143,7 @@ def combined(results: Mapping[str, Result]) -> Result:
         rules={name: rule for each in parts for name, rule in each.rules.items()},
         objects=sum(each.objects for each in parts),
         content=content,
-        unjudged=f"It covers the factories {', '.join(results)}. {parts[0].unjudged}".rstrip(),
+        unjudged=f"It covers the factories {', '.join(results)}. {unjudged}".rstrip(),
     )
 
 

@@ -13,7 +13,7 @@ from typer import Exit, Option, echo
 from adfkit.checking.inspection import Inspection, combined
 from adfkit.checking.sources import check_others, factories_with_content
 from adfkit.cli import options
-from adfkit.cli.sources import RuleProfile, inspect_source
+from adfkit.cli.sources import RuleProfile, inspect_source, require_deployable
 from adfkit.errors import InputError
 from adfkit.reports.findings.wording import count, shown_path, tally
 from adfkit.rules.engine import Result
@@ -96,9 +96,12 @@ def command(
         echo(f"Wrote {shown_path(file)}, which accepts {tally(grouped(accepted)).lower()}. Commit it.")
         return
     result = inspection.run()
-    more = {str(key): inspect(key).run() for key in others}
+    rest = {str(key): inspect(key) for key in others}
+    more = {key: each.run() for key, each in rest.items()}
     more |= check_others(inspection) if whole_stack and not rule else {}
     result = combined({str(first): result} | more) if more else result
+    if inspection.release.stack and not (rule or result.failed):
+        require_deployable(inspection.release.stack, [each.release for each in (inspection, *rest.values())])
     _emit(_render(result, format, everything or bool(rule)), output, workflow_commands=format is Format.GITHUB)
     if any(finding.level.rank <= fail_on.rank for finding in result.findings):
         raise Exit(1)

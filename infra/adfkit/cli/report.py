@@ -11,7 +11,7 @@ from typer import Exit, Option, echo
 
 from adfkit.checking.environments import Environment, judge, preview_each, stack_environments
 from adfkit.cli import options
-from adfkit.cli.sources import RuleProfile, inspect_source, require_whole
+from adfkit.cli.sources import RuleProfile, inspect_source, require_deployable, require_whole
 from adfkit.content.selection import Selection
 from adfkit.errors import InputError
 from adfkit.estate.audit import audit_content
@@ -65,6 +65,10 @@ def command(
         partial(_describe, whole, source, stacks, priced=bool(stack)),
         same_as=whole.factory_name if as_deployed else None,
     )
+    for each in stacks:
+        if each.stack and each.audit and not each.audit.failed:
+            with each.noting_problems():
+                require_deployable(each.stack, each.releases.values())
     if preview and project:
         echo(f"Previewing {stack or 'each stack'}...", err=True)
         preview_each(stacks, project)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -11,8 +12,13 @@ from adfkit.checking.inspection import Inspection
 from adfkit.checking.sources import inspect_path, inspect_stack
 from adfkit.content.model import Content
 from adfkit.content.source import require_sound
-from adfkit.errors import InputError
+from adfkit.errors import InputError, Problem
 from adfkit.rules.model import Profile
+from adfkit.rules.settings import rule_environment
+from adfkit.stack.release import Release
+
+if TYPE_CHECKING:
+    from adfkit.settings.stack import StackSettings
 
 RuleProfile = Annotated[
     Profile | None, Option(case_sensitive=False, help="Errors alone; warnings too (the default); style too.")
@@ -38,3 +44,21 @@ def inspect_source(
 def require_whole(content: Content) -> None:
     """Refuse to describe a factory that was read only in part. An object in a misnamed file is still read."""
     require_sound(Content(faults=(each for each in content.faults if each.rule != "file-name-mismatch")))
+
+
+def require_deployable(stack: StackSettings, releases: Collection[Release]) -> None:
+    """Raise what an update refuses apart from the rules, and so whatever their levels and exemptions are."""
+    from adfkit.deploy.planner import require_objects  # Only a stack needs these.
+    from adfkit.settings.azure_policy import policy_problems
+
+    try:
+        rule_environment(stack.name, stack.environment)
+        for release in releases:
+            require_objects(release)
+        footprint = stack.footprint.including(each.selected for each in releases)
+        denials = policy_problems(stack.policy, stack.environment, footprint) if stack.policy else ()
+        if refusals := [f"policy.effects.{key[-1]}: {text}" for key, text in denials]:
+            raise InputError(*refusals)
+    except InputError as error:
+        verdict = Problem(f"`pulumi up` refuses the stack {stack.name}, whatever the rule settings say.")
+        raise InputError(*error.problems, verdict) from None

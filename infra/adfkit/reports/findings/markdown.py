@@ -14,6 +14,7 @@ from adfkit.rules.model import Finding
 def render(result: Result, *, everything: bool = False) -> str:
     findings = result.grouped(every_place=everything)
     parts = ["## adfkit check", f"**{summary(result, every_place=everything)}**", *map(text, expiries(result))]
+    parts += map(prose, result.unjudged.splitlines())
     apart = {each.rule for each in findings if result.rules[each.rule].policy and not each.policy}
     return "\n\n".join([*parts, findings_tables(findings, None if everything else 10, apart)]).rstrip()
 
