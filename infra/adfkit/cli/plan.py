@@ -23,7 +23,10 @@ def command(
     output_format: OutputFormat = Format.TEXT,
     output: Output = None,
 ) -> None:
-    """Show the changes that would make a live factory match its source. Nothing is changed."""
+    """Show the changes that would make a live factory match its source. Nothing is changed.
+
+    It judges a publish. `adfkit check --stack` finds what else would stop `pulumi up`.
+    """
     warn(*plan.warnings)
     if output_format is Format.TEXT:
         emit(report.text(plan) if output else coloured(report.text(plan)), output)
