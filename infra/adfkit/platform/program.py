@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # The SDK makes millions of objects that live to the end. Scanning them again and again only costs time.
 GC_THRESHOLD = 2_000_000
-_FRAMES_TO_DECLARATION = 8
+_FRAMES_TO_DECLARATION = 9
 
 
 @contextmanager
@@ -35,13 +35,26 @@ def plain_errors() -> Iterator[None]:
 
 @contextmanager
 def _short_stack_traces() -> Iterator[None]:
-    """The SDK records the whole call stack of every resource. Beyond the line that declares it, ours are all alike."""
-    limit = getattr(sys, "tracebacklimit", None)
-    sys.tracebacklimit = _FRAMES_TO_DECLARATION
+    """The SDK records the whole call stack of every resource. Beyond the line that declares it, ours are all alike.
+
+    The limit holds for that record alone, since a user's transform can fail while the stack is being built.
+    """
+    sdk, name = vars(pulumi.runtime.resource), "_get_stack_trace"
+    record: Any = sdk.get(name)  # A version without it never calls ours.
+
+    def short() -> object:
+        limit = getattr(sys, "tracebacklimit", None)
+        sys.tracebacklimit = _FRAMES_TO_DECLARATION
+        try:
+            return record()
+        finally:
+            vars(sys)["tracebacklimit"] = limit
+
+    sdk[name] = short
     try:
         yield
     finally:
-        vars(sys)["tracebacklimit"] = limit
+        sdk[name] = record
 
 
 def configured_settings(project: Path) -> StackSettings:
