@@ -320,6 +320,11 @@ def test_a_databricks_workspace_can_be_granted():
         (lambda c, f: adf.Vault("v", c).secret("key", "key", None), "`value` is NoneType"),
         (lambda c, f: [adf.VaultLink(n, f, adf.Vault(n, c, key=n)) for n in "ab"], "LS_KeyVault already"),
         (lambda c, f: adf.delete_lock("lock", scope=f, after=f), "`after` is Factory. Pass a list"),
+        (lambda c, f: adf.Roles("r", c, [], {"Data Factory Contributer": []}, factory_ids={}), "Did you mean"),
+        (lambda c, f: adf.Roles("r", c, [], {"Data Factory Reader": "abc"}, factory_ids={}), "is str. Pass a list"),
+        (lambda c, f: adf.Roles("r", c, [], {"Data Factory Reader": [f.id]}, factory_ids={}), "is an Output"),
+        (lambda c, f: adf.Roles("r", c, ["Data Factory Reader"], {}, factory_ids={}), "is str. Pass what load_roles"),
+        (lambda c, f: adf.Diagnostics("d", c, resource_id=LAKE, workspace_id=adf.Workspace("w", c)), "or a vault"),
         (lambda c, f: adf.Stack(settings_of(), "."), r"`project` is str. Pass Path"),
         (lambda c, f: adf.Factory("", c, key="other"), "`name` is empty"),
         (lambda c, f: adf.Factory("second", c), "'sales' creates adf-sales-dev.* already. Pass another key="),
@@ -338,6 +343,18 @@ def test_a_wrong_argument_is_named_without_a_traceback(mistake, message):
     with pytest.raises(InputError, match=message) as caught:
         build(lambda context: mistake(context, adf.Factory("sales", context)))
     assert isinstance(caught.value, pulumi.RunError)
+
+
+def test_diagnostics_of_a_vault_need_no_kind():
+    def program(context):
+        vault = adf.Vault("secrets", context)
+        adf.Diagnostics("logs", context, resource_id=vault, workspace_id=adf.Workspace("logs", context))
+
+    assert [each["category"] for each in build(program).one("DiagnosticSetting").inputs["logs"]] == ["AuditEvent"]
+
+
+def test_roles_load_from_a_folder_that_is_given_as_text():
+    assert adf.load_roles(str(REPOSITORY / "roles")) == adf.load_roles(REPOSITORY / "roles") != []
 
 
 def test_an_oidc_token_stays_out_of_the_steps_inputs(monkeypatch):

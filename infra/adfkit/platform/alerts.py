@@ -21,7 +21,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Watched:
-    """A factory to alert on."""
+    """A factory to alert on.
+
+    Without `runtimes` there is no alert on self-hosted nodes, and without `ssis` none on SSIS runtimes or packages.
+
+    Example:
+        Watched(factory.id, factory.region, runtimes={"ir-nodes": 2})
+    """
 
     id: pulumi.Input[str]
     region: str

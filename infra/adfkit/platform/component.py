@@ -17,7 +17,13 @@ from adfkit.platform.steps import Registration
 from adfkit.platform.support.connection import provider_in
 
 _VERSIONED_TYPE = re.compile(r"azure-native:\w+/v\d{8}")
-_WANTED = {"str": "plain text", "list": "a list", "dict": "a dict", "Context": "what Context.create(...) gives"}
+_WANTED = {
+    "str": "plain text",
+    "list": "a list",
+    "dict": "a dict",
+    "Context": "what Context.create(...) gives",
+    "Role": "what load_roles(...) gives",
+}
 
 
 class _Placed(Protocol):

@@ -7,6 +7,7 @@ from typing import Literal
 import pulumi
 from pulumi_azure_native import monitor
 
+from adfkit.facts.resource_ids import type_in
 from adfkit.platform.component import Component, makers, require
 from adfkit.platform.context import Context
 from adfkit.platform.diagnostic_steps import DIAGNOSTICS_API, DiagnosticsCheck, DiagnosticsMerge
@@ -21,6 +22,10 @@ _CATEGORIES = {
     "factory": ("PipelineRuns", "ActivityRuns", "TriggerRuns", "SandboxPipelineRuns", "SandboxActivityRuns"),
     "vault": ("AuditEvent",),
 }
+_KINDS: dict[str, Literal["factory", "vault"]] = {
+    "microsoft.datafactory/factories": "factory",
+    "microsoft.keyvault/vaults": "vault",
+}
 _SSIS_CATEGORIES = ("SSISIntegrationRuntimeLogs", "SSISPackageEventMessages", "SSISPackageExecutableStatistics")
 _WORKSPACE_ADVICE = "Give that workspace as workspace.existingId, or remove diagnosticSetting."
 _TABLES_ADVICE = (
@@ -31,8 +36,8 @@ _TABLES_ADVICE = (
 class Diagnostics(Component):
     """A diagnostic setting that sends a resource's logs and metrics to a workspace.
 
-    Without `kind` the resource is a factory. Without `ssis`, the logs of SSIS runtimes are left out. `setting_name`
-    names a setting that someone else makes, which then gets the categories that it lacks.
+    Without `kind`, the id tells a factory from a vault. Without `ssis`, the logs of SSIS runtimes are left out.
+    `setting_name` names a setting that someone else makes, which then gets the categories that it lacks.
 
     Example:
         Diagnostics("sales", context, resource_id=factory, workspace_id=Workspace("logs", context))
@@ -45,15 +50,17 @@ class Diagnostics(Component):
         *,
         resource_id: pulumi.Resource | pulumi.Input[str],
         workspace_id: pulumi.Resource | pulumi.Input[str],
-        kind: Literal["factory", "vault"] = "factory",
+        kind: Literal["factory", "vault"] | None = None,
         ssis: bool = False,
         setting_name: str | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         require("Diagnostics", context=(context, Context))
-        if kind not in _CATEGORIES:
+        if kind not in (None, *_CATEGORIES):
             raise ProgramError(f"Diagnostics: kind is {kind!r}. Use 'factory' or 'vault'.")
         resource_id = id_argument(resource_id, "Diagnostics: resource_id")
+        if not (kind := kind or _KINDS.get(type_in(resource_id))):
+            raise ProgramError("Diagnostics: resource_id: Pass a factory or a vault, or its id.")
         workspace_id = id_argument(
             workspace_id, "Diagnostics: workspace_id", "Microsoft.OperationalInsights/workspaces"
         )

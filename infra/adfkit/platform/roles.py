@@ -13,10 +13,11 @@ from adfkit.platform.context import Context
 from adfkit.platform.mirror import mirror_role
 from adfkit.platform.references import id_argument
 from adfkit.platform.rest import RestResource
+from adfkit.platform.running import ProgramError
 from adfkit.platform.spreading import RoleMerge
 from adfkit.platform.support.grants import grant
 from adfkit.settings.names import guid
-from adfkit.settings.roles import PERMISSION_LISTS, Role, built_in, holders, resource_name
+from adfkit.settings.roles import PERMISSION_LISTS, Role, built_in, holders, resource_name, undefined
 
 ROLE_API = "2022-04-01"
 
@@ -55,6 +56,19 @@ def define_role(name: str, role: Role, *, scopes: Sequence[str], label: str, opt
     return Defined(f"{subscription_of(scopes[0])}/{path}", definition)
 
 
+def _require_assignable(roles: Sequence[Role], groups: Mapping[str, Sequence[str]]) -> None:
+    """A misspelt role would be assigned to nobody, and an id without its list would be read as one id per letter."""
+    require("Roles", roles=(roles, list | tuple))
+    for role in roles:
+        require("Roles", roles=(role, Role))
+    for name, ids in groups.items():
+        require("Roles", **{f"groups[{name!r}]": (ids, list | tuple | set | frozenset)})
+        for each in ids:
+            require("Roles", **{f"groups[{name!r}][...]": (each, str)})
+    for name, fix in undefined(roles, groups):
+        raise ProgramError(f"Roles: `groups` assigns the role {name!r}, which is not in `roles` or built in. {fix}")
+
+
 class Roles(Component):
     """Custom roles, and their assignments. `groups` maps a role's name to the groups that hold it on every factory.
 
@@ -74,6 +88,7 @@ class Roles(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         require("Roles", context=(context, Context), groups=(groups, dict), factory_ids=(factory_ids, dict))
+        _require_assignable(roles, groups)
         ids = {
             key: id_argument(each, "Roles: factory_ids", "Microsoft.DataFactory/factories")
             for key, each in factory_ids.items()

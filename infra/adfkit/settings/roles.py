@@ -38,8 +38,9 @@ class Role:
     file: Path | None = field(default=None, compare=False)
 
 
-def load_roles(folder: Path, groups: Mapping[str, Sequence[str]] | None = None) -> list[Role]:
+def load_roles(folder: Path | str, groups: Mapping[str, Sequence[str]] | None = None) -> list[Role]:
     """Every role in the folder. Each name in `groups` must be one of them, or built in."""
+    folder = Path(folder)
     problems: list[Problem] = []
     found: dict[str, tuple[Role, Path]] = {}
     for file in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]")):
@@ -56,14 +57,21 @@ def load_roles(folder: Path, groups: Mapping[str, Sequence[str]] | None = None) 
             problems += [Problem(fault, file=file) for fault in faults]
             if role.name:
                 found.setdefault(_key(role.name), (role, file))
-    names = [*(role.name for role, _ in found.values()), *BUILT_IN]
-    for name in groups or ():
-        if _key(name) not in map(_key, names):
-            fix = did_you_mean(name, names) or f"Add a file for it{''.join(f', or use {each!r}' for each in names)}."
-            problems.append(Problem(f"The settings assign the role {name!r}, which no file defines.", fix, folder))
+    roles = [role for role, _ in found.values()]
+    for name, fix in undefined(roles, groups or {}):
+        problems.append(Problem(f"The settings assign the role {name!r}, which no file defines.", fix, folder))
     if problems:
         raise InputError(*problems)
-    return [role for role, _ in found.values()]
+    return roles
+
+
+def undefined(roles: Sequence[Role], groups: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
+    """Each name in `groups` that is neither one of these roles nor built in, with its fix."""
+    names = [*(role.name for role in roles), *BUILT_IN]
+    for name in groups:
+        if _key(name) not in map(_key, names):
+            others = "".join(f", or use {each!r}" for each in names)
+            yield name, did_you_mean(name, names) or f"Add a file for it{others}."
 
 
 def resource_name(component: str, role: str) -> str:
