@@ -42,11 +42,11 @@ def _short_stack_traces() -> Iterator[None]:
     sdk, name = vars(pulumi.runtime.resource), "_get_stack_trace"
     record: Any = sdk.get(name)  # A version without it never calls ours.
 
-    def short() -> object:
+    def short(*arguments: object, **keywords: object) -> object:
         limit = getattr(sys, "tracebacklimit", None)
         sys.tracebacklimit = _FRAMES_TO_DECLARATION
         try:
-            return record()
+            return record(*arguments, **keywords)
         finally:
             vars(sys)["tracebacklimit"] = limit
 
