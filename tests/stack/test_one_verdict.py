@@ -75,6 +75,20 @@ def test_check_and_report_give_the_refusal_of_an_update(adfkit, others, plant, r
     assert str(Path.cwd()) not in prod["problems"][0]
 
 
+def test_a_publish_refuses_what_the_stacks_policy_would_deny_before_any_write(adfkit, server, monkeypatch):
+    write("Pulumi.yaml", "name: sales\nruntime: python")
+    denied({})
+    factory_id = server.create_factory()
+    values = {"environment": "prod", "factoryName": factory_id.rpartition("/")[2], "subscriptionId": factory_id[15:51]}
+    outputs = {"factories": {"last": {"id": factory_id, "values": values, "owned": []}}}
+    monkeypatch.setattr("adfkit.stack.target.pulumi_json", lambda word, *_, **__: outputs if word == "stack" else {})
+    assert "policy.effects.dataFlowCores" in adfkit("plan", "--stack", "prod").output
+    done = adfkit("publish", "--stack", "prod", "--yes")
+    assert (done.exit_code, "policy.effects.dataFlowCores" in done.stderr) == (2, True)
+    assert server.get(f"{factory_id}/integrationRuntimes/Large") is None
+    assert adfkit("publish", "--stack", "prod", "--yes", "--no-check").exit_code == 0
+
+
 @pytest.mark.parametrize("format", ["text", "json", "markdown"])
 def test_a_pass_says_what_it_leaves_to_the_deployment(adfkit, others, format):
     def said():

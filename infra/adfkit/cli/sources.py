@@ -48,17 +48,13 @@ def require_whole(content: Content) -> None:
 
 def require_deployable(stack: StackSettings, releases: Collection[Release]) -> None:
     """Raise what an update refuses apart from the rules, and so whatever their levels and exemptions are."""
-    from adfkit.deploy.planner import require_objects  # Only a stack needs these.
-    from adfkit.settings.azure_policy import policy_problems
+    from adfkit.deploy.planner import require_objects  # Only a stack needs it.
 
     try:
         rule_environment(stack.name, stack.environment)
         for release in releases:
             require_objects(release)
-        footprint = stack.footprint.including(each.selected for each in releases)
-        denials = policy_problems(stack.policy, stack.environment, footprint) if stack.policy else ()
-        if refusals := [f"policy.effects.{key[-1]}: {text}" for key, text in denials]:
-            raise InputError(*refusals)
+        stack.allowed_footprint(each.selected for each in releases)
     except InputError as error:
         verdict = Problem(f"`pulumi up` refuses the stack {stack.name}, whatever the rule settings say.")
         raise InputError(*error.problems, verdict) from None

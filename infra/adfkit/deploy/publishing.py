@@ -142,6 +142,12 @@ class Publisher:
                 refusals += [*as_problems(errors, Path.cwd()), Problem("The release has errors.", fix)]
             else:
                 warnings += as_problems(errors, Path.cwd())
+        if gate and release.stack:
+            to_write = Content(each for each in release.selected.values() if each.id in written)
+            try:
+                release.stack.allowed_footprint([to_write])
+            except InputError as error:  # Azure would refuse that write, part way through the publish.
+                refusals += error.problems
         repository = repository_of(factory.result()) if factory else None
         if repository:
             warnings.append(self._connected_to_git(repository))

@@ -20,7 +20,6 @@ from adfkit.doctor.model import Check, Diagnosis, Topic, ok, problem, unknown
 from adfkit.doctor.pulumi_stack import open_stack
 from adfkit.doctor.reading import Question, Subject, ask
 from adfkit.errors import AdfkitError, InputError
-from adfkit.settings.azure_policy import policy_problems
 from adfkit.settings.roles import load_roles
 from adfkit.settings.stack import StackSettings
 from adfkit.stack.project import load_stack
@@ -87,10 +86,7 @@ def _require_sound(settings: StackSettings, project: Path, releases: Mapping[str
     for release in releases.values():
         require_objects(release)
     require_no_errors(settings, project, releases)
-    footprint = settings.footprint.including(each.selected for each in releases.values())
-    denials = policy_problems(settings.policy, settings.environment, footprint) if settings.policy else ()
-    if refusals := [f"policy.effects.{key[-1]}: {text}" for key, text in denials]:
-        raise InputError(*refusals)
+    settings.allowed_footprint(each.selected for each in releases.values())
 
 
 def _owned(state: State | None, key: str) -> set[ObjectId]:

@@ -37,7 +37,6 @@ from adfkit.platform.spelling import as_deployed, respelt
 from adfkit.platform.stored import reading_state
 from adfkit.platform.vault import Vault
 from adfkit.platform.workspace import Workspace
-from adfkit.settings.azure_policy import policy_problems
 from adfkit.settings.factory import FactorySettings
 from adfkit.settings.monitoring import RELAY_SECRET
 from adfkit.settings.owned import owned_objects, shared_source_id, stack_values
@@ -100,10 +99,7 @@ class Stack:
         checked = None
         if not (passing and _loading_sdk_until(passing, settings)):
             checked = enforce_rules(settings, project, self.releases, lambda key: self.factories[key]._inventory.owned)
-        self._footprint = settings.footprint.including(each.selected for each in self.releases.values())
-        denials = policy_problems(settings.policy, settings.environment, self._footprint) if settings.policy else ()
-        if refusals := [f"policy.effects.{key[-1]}: {text}" for key, text in denials]:
-            raise InputError(*refusals)
+        self._footprint = settings.allowed_footprint(each.selected for each in self.releases.values())
         state, self._written = reading.result(), settings
         # Whether the program still adds what it added last time shows only at its end.
         require_safe_removals(settings, self.releases, state, subscription_id, added_by_program(state))

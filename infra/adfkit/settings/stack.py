@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field, PrivateAttr
 
+from adfkit.content.model import Content
 from adfkit.errors import InputError, Problem
 from adfkit.facts.clouds import cloud_of
 from adfkit.facts.resource_ids import name_in
@@ -124,6 +125,14 @@ class StackSettings(PlaceSettings):
             ssis_in_network=all(ssis.subnet_id for each in factories for ssis in each.ssis_runtimes.values()),
             most_cores=max((ir.core_count for each in factories for ir in each.runtimes.values()), default=0),
         )
+
+    def allowed_footprint(self, sources: Iterable[Content]) -> Footprint:
+        """With what this content brings. Raises if the stack's own Azure Policy would deny any of it."""
+        footprint = self.footprint.including(sources)
+        denials = policy_problems(self.policy, self.environment, footprint) if self.policy else ()
+        if refusals := [f"policy.effects.{key[-1]}: {text}" for key, text in denials]:
+            raise InputError(*refusals)
+        return footprint
 
     def conflicts(self) -> Conflicts:
         yield from super().conflicts()
