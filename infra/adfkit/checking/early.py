@@ -25,7 +25,7 @@ _PASSED = b"no errors"
 
 
 class EarlyCheck:
-    """Make it as soon as possible: the process imports the rules before it is asked. It ends when this one does."""
+    """Make it well ahead: the process imports the rules before it is asked. It ends when this one does."""
 
     def __init__(self) -> None:
         # A fork is not safe beside gRPC's threads, and `multiprocessing` would run the user's program again.

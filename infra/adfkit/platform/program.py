@@ -74,18 +74,21 @@ def run() -> Stack:
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # Else Python walks them all as it exits.
     batch_debug_lines()
-    # Imported after that setting, and the slowest last, so that the work on other cores starts first.
-    from adfkit.platform.gate import start_early_check
-    from adfkit.platform.stored import reading_state
+    from adfkit.platform.stored import reading_state  # Imported after that setting.
     from adfkit.stack.project import find_project
 
-    start_early_check()
     with plain_errors():
         project = find_project()
+        reading_state(project)  # While the settings load.
         settings = configured_settings(project)
-        reading_state(project)  # While the SDK loads.
+        from pulumi_azure_native import authorization
+
+        from adfkit.platform.gate import start_early_check
         from adfkit.platform.stack import Stack  # Wrong settings are told without waiting for the SDK to load.
 
+        # Loading this first gives the read time to end. On two cores, both at once would slow this process.
+        _ = authorization.get_client_config
+        start_early_check()
         with _short_stack_traces():
             stack = Stack(settings, project)
         for name, value in stack.outputs().items():
