@@ -72,9 +72,9 @@ def configured_settings(project: Path) -> StackSettings:
 def run() -> Stack:
     """Build the stack that the settings describe, export its outputs, and return it for the program to add to."""
     gc.set_threshold(GC_THRESHOLD)
-    atexit.register(gc.freeze)  # Else Python walks them all as it exits.
+    atexit.register(gc.freeze)  # Else Python walks every object as it exits.
     batch_debug_lines()
-    from adfkit.platform.stored import reading_state  # Imported after that setting.
+    from adfkit.platform.stored import reading_state  # Imports are quicker under that threshold.
     from adfkit.stack.project import find_project
 
     with plain_errors():
