@@ -35,10 +35,6 @@ class Environment:
     """None when the stack's settings or source cannot be read."""
     holders: list[Holder] = field(default_factory=list)
     """From the preview."""
-    groups: list[tuple[str, str]] = field(default_factory=list)
-    """Each role with each group that the settings give it to."""
-    sources: list[str] = field(default_factory=list)
-    """The folders whose content it publishes."""
     previewed: bool = False
     """Otherwise the infrastructure was not judged."""
     problems: list[Problem] = field(default_factory=list)
@@ -47,6 +43,18 @@ class Environment:
     stack: StackSettings | None = None
     releases: dict[str, Release] = field(default_factory=dict)
     """By the key of each factory that has content."""
+
+    @property
+    def groups(self) -> list[tuple[str, str]]:
+        """Each role with each group that the settings give it to."""
+        roles = self.stack.roles if self.stack else {}
+        return [(role, group) for role, ids in roles.items() for group in dict.fromkeys(map(str.lower, ids))]
+
+    @property
+    def sources(self) -> list[str]:
+        """The folders whose content it publishes."""
+        factories = self.stack.factories if self.stack else {}
+        return list(dict.fromkeys(each.content.path for each in factories.values() if each.content))
 
     @property
     def secrets(self) -> set[str]:
@@ -69,13 +77,9 @@ def stack_environments(
     environments = [Environment(name, project=project) for name in names]
     for each in environments:
         with each.noting_problems():
-            stack = load_stack(each.name, project)
-            each.groups = [
-                (role, group) for role, ids in stack.roles.items() for group in dict.fromkeys(map(str.lower, ids))
-            ]
-            each.sources = list(dict.fromkeys(one.content.path for one in stack.factories.values() if one.content))
+            each.stack = stack = load_stack(each.name, project)
             each.settings = choose_rule_settings(rules_file, project, stack.environment, profile=profile)
-            each.stack, each.releases = stack, stack_releases(stack, project, folders=folders)
+            each.releases = stack_releases(stack, project, folders=folders)
     return environments
 
 

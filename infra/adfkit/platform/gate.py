@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pulumi
-from pulumi.runtime.mocks import MockMonitor
 
 from adfkit.checking.early import EarlyCheck
 from adfkit.content.graph import Graph
 from adfkit.content.model import Content, ObjectId
 from adfkit.errors import InputError
-from adfkit.platform.running import ProgramError, at_end, program, unless_waiting
+from adfkit.platform.running import ProgramError, at_end, is_mocked, program, unless_waiting
 from adfkit.stack.pulumi_cli import NO_CHECK
 
 if TYPE_CHECKING:
@@ -26,8 +25,7 @@ if TYPE_CHECKING:
 
 def start_early_check() -> None:
     """For the next `Stack`. It would only slow one core, and under mocks the SDK is loaded once for many programs."""
-    mocked = isinstance(pulumi.runtime.settings.get_monitor(), MockMonitor)
-    if (os.cpu_count() or 1) > 1 and not mocked and os.environ.get(NO_CHECK) != "1":
+    if (os.cpu_count() or 1) > 1 and not is_mocked() and os.environ.get(NO_CHECK) != "1":
         with suppress(OSError):
             program().early_check = EarlyCheck()
 

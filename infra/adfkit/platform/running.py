@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
+from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.sync_await import _sync_await
 
 from adfkit.errors import InputError
@@ -74,6 +75,11 @@ def program() -> Program:
         pulumi.runtime.register_stack_transformation(root["_adfkit"].see)
     found: Program = root["_adfkit"]
     return found
+
+
+def is_mocked() -> bool:
+    """Whether Pulumi's mocks stand in for the engine, as in a unit test."""
+    return isinstance(pulumi.runtime.settings.get_monitor(), MockMonitor)
 
 
 def account(provider: pulumi.ProviderResource | None = None) -> GetClientConfigResult:

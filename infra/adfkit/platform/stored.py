@@ -6,16 +6,15 @@ from concurrent.futures import Future
 from pathlib import Path
 
 import pulumi
-from pulumi.runtime.mocks import MockMonitor
 
 from adfkit.common.background import in_background
-from adfkit.platform.running import program
+from adfkit.platform.running import is_mocked, program
 from adfkit.stack.state import State
 
 
 def reading_state(project: Path) -> Future[State]:
     """The first call starts the read. Under mocks there is no state."""
-    if isinstance(pulumi.runtime.settings.get_monitor(), MockMonitor):
+    if is_mocked():
         return in_background(State)
     organization, name = pulumi.get_organization(), pulumi.get_stack()
     # A backend of your own has no organizations, and gives this word in place of one.
