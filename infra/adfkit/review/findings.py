@@ -83,20 +83,10 @@ def _check(branch: Branch, resources: list[JsonObject]) -> _Checked:
 
 
 def _each_once(results: Iterable[Result], settings: RuleSettings) -> list[Finding]:
-    """A finding that several results have counts as often as the result that has it most.
-
-    Factories share roles and often a source, and the preview repeats what the settings declare.
-    """
-    found: list[Finding] = []
-    most: Counter[tuple[Level, baseline.Fingerprint]] = Counter()
-    for result in results:
-        here: Counter[tuple[Level, baseline.Fingerprint]] = Counter()
-        for each in worth_telling(result, settings):
-            here[each.level, each.fingerprint] += 1
-            if here[each.level, each.fingerprint] > most[each.level, each.fingerprint]:
-                found.append(each)
-        most |= here
-    return sorted(found, key=lambda each: each.level.rank)
+    """Factories share roles and often a source, and the preview repeats what the settings declare."""
+    told = (worth_telling(result, settings) for result in results)
+    added = baseline.without_repeats(told, key=lambda each: (each.level, each.fingerprint))
+    return sorted((each for group in added for each in group), key=lambda each: each.level.rank)
 
 
 def _left_behind(review: Review, head: Branch, base: Branch) -> set[ObjectId]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -27,6 +27,21 @@ def new_findings(current: Iterable[Finding], base: Iterable[Finding]) -> list[Fi
 def fingerprints(findings: Iterable[Finding]) -> Counter[Fingerprint]:
     """A crash is left out: accepting it would turn it into a silent pass."""
     return Counter(finding.fingerprint for finding in findings if not finding.crashed)
+
+
+def without_repeats(groups: Iterable[Iterable[Finding]], key: Callable[[Finding], Hashable]) -> Iterator[list[Finding]]:
+    """What each group adds to those before it. In all, a finding comes as often as the group that has it most."""
+    most: Counter[Hashable] = Counter()
+    for group in groups:
+        here: Counter[Hashable] = Counter()
+        added = []
+        for finding in group:
+            identity = key(finding)
+            here[identity] += 1
+            if here[identity] > most[identity]:
+                added.append(finding)
+        most |= here
+        yield added
 
 
 def split(findings: Iterable[Finding], accepted: Mapping[Fingerprint, int]) -> tuple[list[Finding], list[Finding]]:

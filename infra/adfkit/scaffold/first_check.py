@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from adfkit.content.source import Folders
 from adfkit.content.stage.paths import show
 from adfkit.deploy.planner import plan
 from adfkit.errors import InputError
-from adfkit.rules.baseline import Fingerprint, fingerprints, write_baseline
+from adfkit.rules.baseline import fingerprints, without_repeats, write_baseline
 from adfkit.rules.grouping import amount, grouped
 from adfkit.rules.model import Finding, Level
 from adfkit.rules.settings import BASELINE_NAME, load_rule_settings
@@ -70,19 +69,12 @@ def _without_same_pipelines(release: Release, whole: Release) -> set[ObjectId]:
 def _findings(parts: dict[Release, set[ObjectId] | None], rules: Path) -> list[Finding]:
     """Each as often as any one release has it. What stops a publish whatever the rules say is not among them."""
     found: list[Finding] = []
-    counts: Counter[Fingerprint] = Counter()
     inspections = {each: Inspection(each, load_rule_settings(rules, each.environment)) for each in parts}
     with ahead([partial(inspections[each].acceptable, only) for each, only in parts.items()]) as waits:
         acceptable = [wait() for wait in waits]
-    for release, findings in zip(parts, acceptable, strict=True):
+    for release, added in zip(parts, without_repeats(acceptable, key=lambda each: each.fingerprint), strict=True):
         fatal = release.content.fatal_faults
-        here: Counter[Fingerprint] = Counter()
-        for finding in findings:
-            here[finding.fingerprint] += 1
-            refused = (finding.rule, finding.file) in fatal or _azure_refuses(finding)
-            if here[finding.fingerprint] > counts[finding.fingerprint] and not refused:
-                found.append(finding)
-        counts |= here
+        found += [each for each in added if not ((each.rule, each.file) in fatal or _azure_refuses(each))]
     return found
 
 
