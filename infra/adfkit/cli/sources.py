@@ -48,13 +48,11 @@ def require_whole(content: Content) -> None:
 
 def require_deployable(stack: StackSettings, releases: Collection[Release]) -> None:
     """Raise what an update refuses apart from the rules, and so whatever their levels and exemptions are."""
-    from adfkit.deploy.planner import require_objects  # Only a stack needs it.
+    from adfkit.deploy.planner import require_sound_stack  # Only a stack needs it.
 
     try:
-        rule_environment(stack.name, stack.environment)
-        for release in releases:
-            require_objects(release)
-        stack.allowed_footprint(each.selected for each in releases)
+        # The caller has applied the rules, but not asked whether the stack may take that environment's.
+        require_sound_stack(stack, releases, lambda: rule_environment(stack.name, stack.environment))
     except InputError as error:
         verdict = Problem(f"`pulumi up` refuses the stack {stack.name}, whatever the rule settings say.")
         raise InputError(*error.problems, verdict) from None

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
 
 from adfkit.content.global_parameters import declared_parameters
 from adfkit.content.graph import Graph
@@ -26,6 +27,11 @@ from adfkit.errors import InputError, Problem
 from adfkit.stack.options import Options, StopTriggers
 from adfkit.stack.release import Release
 
+if TYPE_CHECKING:
+    from adfkit.settings.azure_policy import Footprint
+    from adfkit.settings.stack import StackSettings
+
+_T = TypeVar("_T")
 _LEFT_TO_THE_RULES = ("arm-parameter-limit", "credential-in-plain-field")
 
 
@@ -99,6 +105,18 @@ def plan(release: Release, live: Content, situation: Situation | None = None) ->
         secrets=known,
         held=situation.held,
     )
+
+
+def require_sound_stack(
+    stack: StackSettings, releases: Collection[Release], apply_rules: Callable[[], _T]
+) -> tuple[_T, Footprint]:
+    """Raise what an update refuses before its first resource, for reasons that need neither Azure nor the state.
+
+    The rules come before the stack's Azure Policy, since a finding names the file and the line.
+    """
+    for release in releases:
+        require_objects(release)
+    return apply_rules(), stack.allowed_footprint(each.selected for each in releases)
 
 
 def require_objects(release: Release, situation: Situation | None = None) -> None:

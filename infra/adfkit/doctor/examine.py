@@ -14,7 +14,7 @@ from adfkit.common.background import in_background
 from adfkit.common.lookup import at
 from adfkit.content.model import ObjectId
 from adfkit.content.shapes import as_list
-from adfkit.deploy.planner import require_objects
+from adfkit.deploy.planner import require_sound_stack
 from adfkit.doctor import resources, rights, secrets, sign_in, vms
 from adfkit.doctor.model import Check, Diagnosis, Topic, ok, problem, unknown
 from adfkit.doctor.pulumi_stack import open_stack
@@ -82,11 +82,7 @@ def _source(settings: StackSettings, project: Path, releases: dict[str, Release]
 
 
 def _require_sound(settings: StackSettings, project: Path, releases: Mapping[str, Release]) -> None:
-    """The checks that the program makes before its first resource."""
-    for release in releases.values():
-        require_objects(release)
-    require_no_errors(settings, project, releases)
-    settings.allowed_footprint(each.selected for each in releases.values())
+    require_sound_stack(settings, releases.values(), partial(require_no_errors, settings, project, releases))
 
 
 def _owned(state: State | None, key: str) -> set[ObjectId]:

@@ -15,7 +15,7 @@ from pulumi_azure_native import compute, monitor, network
 
 from adfkit.content.model import Kind
 from adfkit.content.stage.rows import stage_name
-from adfkit.deploy.planner import require_objects
+from adfkit.deploy.planner import require_sound_stack
 from adfkit.errors import InputError, Problem
 from adfkit.facts.resource_ids import name_in
 from adfkit.platform.access import DataAccess, VaultLink
@@ -94,12 +94,14 @@ class Stack:
         subscription_id = account().subscription_id
         reading, passing = reading_state(project), early_pass(settings, project, subscription_id)
         self.releases = stack_releases(settings, project, subscription_id)
-        for release in self.releases.values():  # Before any resource, since --skip-preview would write those.
-            require_objects(release)
-        checked = None
-        if not (passing and _loading_sdk_until(passing, settings)):
-            checked = enforce_rules(settings, project, self.releases, lambda key: self.factories[key]._inventory.owned)
-        self._footprint = settings.allowed_footprint(each.selected for each in self.releases.values())
+
+        def apply_rules() -> pulumi.ResourceOptions | None:
+            if passing and _loading_sdk_until(passing, settings):
+                return None
+            return enforce_rules(settings, project, self.releases, lambda key: self.factories[key]._inventory.owned)
+
+        # Before any resource, since --skip-preview would write those.
+        checked, self._footprint = require_sound_stack(settings, self.releases.values(), apply_rules)
         state, self._written = reading.result(), settings
         # Whether the program still adds what it added last time shows only at its end.
         require_safe_removals(settings, self.releases, state, subscription_id, added_by_program(state))
