@@ -81,6 +81,7 @@ def test_sarif_fits_its_schema(adfkit):
     write("adf/dataset/Bad.json", "{")
     for objects, profile in [({"pipeline.P": pipeline(probe(AWKWARD))} | broken(), "strict"), ({}, "minimal")]:
         validate(json.loads(output(adfkit, "sarif", objects, "--profile", profile)), json.loads(schema.read_bytes()))
+    validate(json.loads(unjudged(adfkit, "sarif")), json.loads(schema.read_bytes()))
 
 
 def test_github(adfkit):
@@ -92,6 +93,41 @@ def test_junit(adfkit):
     suite = ElementTree.fromstring(output(adfkit, "junit", broken())).find("testsuite")
     assert [case.get("classname") for case in suite.findall("testcase[failure]")] == ["reference-missing"]
     assert (suite.get("failures"), suite.get("skipped"), int(suite.get("tests"))) == ("1", "1", len(suite))
+
+
+def unjudged(adfkit, format, name="size"):
+    """The output for a sound template with a parameter that has no value."""
+    site = {"type": "Microsoft.Web/sites", "apiVersion": "2024-04-01", "name": "site"}
+    vault = {"type": "Microsoft.KeyVault/vaults", "apiVersion": "2023-07-01", "name": "kv", "condition": False}
+    document = {
+        "$schema": "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#",
+        "parameters": {name: {"type": "string"}},
+        "resources": [site | {"kind": f"[parameters('{name}')]"}, vault],
+    }
+    write("main.json", json.dumps(document))
+    done = adfkit("check", "main.json", "--format", format, "--fail-on", "style")
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def test_what_was_not_judged_is_a_note_and_no_finding(adfkit):
+    lines = json.loads(unjudged(adfkit, "json"))["notJudged"]
+    assert "(size)" in lines[0] and "(Microsoft.Web/sites)" in lines[1]
+
+    (run,) = json.loads(unjudged(adfkit, "sarif"))["runs"]
+    notes = [{"level": "note", "message": {"text": each}} for each in lines]
+    assert run["invocations"] == [{"executionSuccessful": True, "toolExecutionNotifications": notes}]
+    assert run["results"] == []
+    suite = ElementTree.fromstring(unjudged(adfkit, "junit")).find("testsuite")
+    assert (suite[-1].tag, suite[-1].text.splitlines(), suite.get("failures")) == ("system-out", lines, "0")
+    assert unjudged(adfkit, "github").splitlines()[:-1] == ["::notice title=What was not checked::" + "%0A".join(lines)]
+
+
+def test_a_name_in_that_note_stays_text(adfkit):
+    notice, _ = unjudged(adfkit, "github", AWKWARD).splitlines()
+    assert ("100%25" in notice, "::error" in notice, "##vso" in notice, "\x1b" in notice) == (True, False, False, False)
+    assert "<b>|[x](y)" in ElementTree.fromstring(unjudged(adfkit, "junit", AWKWARD)).findtext(".//system-out")
+    assert "\\\\[x\\\\](y)" in unjudged(adfkit, "sarif", AWKWARD)
 
 
 def test_a_name_stays_text_in_every_format(adfkit):

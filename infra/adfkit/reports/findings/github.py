@@ -13,9 +13,10 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def render(result: Result, *, everything: bool = False) -> str:
-    """GitHub shows only a step's first few annotations of each level, so the rare rules come first."""
+    """GitHub shows only a step's first few annotations of each level, so the note and the rare rules come first."""
     findings = for_code_hosts(each for group in groups(result.grouped(every_place=everything)) for each in group)
-    return "\n".join([*map(_command, findings), summary(result, every_place=everything)])
+    note = [f"::notice title=What was not checked::{_escaped(result.unjudged)}"] if result.unjudged else []
+    return "\n".join([*note, *map(_command, findings), summary(result, every_place=everything)])
 
 
 def _command(finding: Finding) -> str:
@@ -25,4 +26,8 @@ def _command(finding: Finding) -> str:
         else ""
     )
     message = "\n".join([sentence(finding), *place_lines(finding, 10)])
-    return f"::{_COMMANDS[finding.level]} {place}title={finding.rule}::{inert(message).translate(_IN_MESSAGE)}"
+    return f"::{_COMMANDS[finding.level]} {place}title={finding.rule}::{_escaped(message)}"
+
+
+def _escaped(message: str) -> str:
+    return inert(message).translate(_IN_MESSAGE)

@@ -28,6 +28,8 @@ def render(result: Result, *, everything: bool = False) -> str:
         outcome.text = "\n".join([f"{position(finding)} {sentence(finding)}".lstrip(), *place_lines(finding)])
     for rule in clean:
         SubElement(suite, "testcase", classname=rule, name="no findings")
+    if result.unjudged:
+        SubElement(suite, "system-out").text = result.unjudged
     indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + _NOT_XML.sub(
         "\ufffd", inert(tostring(root, encoding="unicode"))

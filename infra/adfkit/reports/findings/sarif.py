@@ -37,7 +37,10 @@ def render(result: Result, *, everything: bool = False) -> str:
                 "partialFingerprints": {"adfkit/v1": sha256(identity.encode()).hexdigest()},
             }
         )
-    return log([rule_entry(each) for each in result.rules.values()], results)
+    rules = [rule_entry(each) for each in result.rules.values()]
+    if notes := [{"level": "note", "message": message(line)} for line in result.unjudged.splitlines()]:
+        return log(rules, results, invocations=[{"executionSuccessful": True, "toolExecutionNotifications": notes}])
+    return log(rules, results)
 
 
 def log(rules: list[JsonObject], results: list[JsonObject], **more: Json) -> str:
