@@ -48,16 +48,15 @@ class EarlyCheck:
 def _answer() -> None:
     gc.disable()
     import adfkit.estate.declared  # noqa: F401  (It brings pydantic and the settings.)
-    from adfkit.checking.gate import require_no_errors
+    from adfkit.checking.gate import require_no_errors, update_settings
     from adfkit.rules import catalogue
-    from adfkit.rules.settings import choose_rule_settings
     from adfkit.stack.release import stack_releases
 
     catalogue.content_rules()
     catalogue.infrastructure_rules()
     settings, project, subscription_id = pickle.load(sys.stdin.buffer)
-    choose_rule_settings(None, project, run_team_rules=False)  # Raises if there are any: they may ask Pulumi.
-    require_no_errors(settings, project, stack_releases(settings, project, subscription_id))
+    rules = update_settings(settings, project, run_team_rules=False)  # Raises if there are any: they may ask Pulumi.
+    require_no_errors(settings, project, stack_releases(settings, project, subscription_id), rules)
     os.write(sys.stdout.fileno(), _PASSED)
     os._exit(0)  # The program is waiting, and freeing a large factory takes long.
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adfkit.checking.inspection import Inspection, check_declared
+from adfkit.checking.inspection import Inspection, check_without_content
 from adfkit.content import exposure
 from adfkit.content.model import Content, ObjectId
 from adfkit.errors import InputError, Problem
@@ -25,17 +25,20 @@ if TYPE_CHECKING:
 _MOST_SHOWN = 30
 
 
-def require_no_errors(stack: StackSettings, project: Path, releases: Mapping[str, Release]) -> None:
-    """Refuse an update whose content, roles or settings have an error."""
+def update_settings(stack: StackSettings, project: Path, *, run_team_rules: bool = True) -> RuleSettings:
+    """The rule settings under which an update of the stack is judged."""
     environment = rule_environment(stack.name, stack.environment)
-    settings = choose_rule_settings(None, project, environment, profile=Profile.MINIMAL)
-    errors: list[Finding] = []
-    for key, factory in stack.factories.items():
-        if key in releases:
-            errors += Inspection(releases[key], settings).run().findings
-        else:
-            errors += check_declared(stack, factory, project, None, settings).findings
-    if errors:
+    return choose_rule_settings(None, project, environment, profile=Profile.MINIMAL, run_team_rules=run_team_rules)
+
+
+def require_no_errors(
+    stack: StackSettings, project: Path, releases: Mapping[str, Release], settings: RuleSettings | None = None
+) -> None:
+    """Refuse an update whose content, roles or settings have an error."""
+    settings = settings or update_settings(stack, project)
+    results = [Inspection(each, settings).run() for each in releases.values()]
+    results += check_without_content(stack, project, settings).values()
+    if errors := [finding for each in results for finding in each.findings]:
         fix = "Correct each, or exempt it in policies/rules.yaml. `adfkit check --stack NAME` lists them."
         raise InputError(*as_problems(errors, project), Problem("Nothing was changed.", fix))
 

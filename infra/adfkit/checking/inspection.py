@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from adfkit.content.model import Content, Kind, ObjectId
 from adfkit.content.source import load_source
 from adfkit.errors import InputError, Problem
-from adfkit.rules.baseline import Baseline, write_baseline
+from adfkit.rules.baseline import write_baseline
 from adfkit.rules.catalogue import find_rule
 from adfkit.rules.engine import Result, check_content, check_resources
 from adfkit.rules.fixes import FileFix, plan_fixes
@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from adfkit.settings.factory import FactorySettings
     from adfkit.settings.stack import StackSettings
 
+_SETTINGS_ALONE = "Infrastructure was checked only for errors in its settings. The policy pack checks the rest."
 _LEFT_TO_OTHERS = (
-    "Infrastructure was checked only for errors in its settings. The policy pack checks the rest.\n"
+    f"{_SETTINGS_ALONE}\n"
     "What depends on the live factory, such as starting a trigger, was not checked. `adfkit plan` checks it."
 )
 _UNKNOWN_VALUES = "\nValues that only a deployment has, such as those of unset environment variables, were not checked."
@@ -59,7 +60,7 @@ class Inspection:
             exempted=result.exempted + more.exempted,
             baselined=result.baselined + more.baselined,
             expired=result.expired + more.expired,
-            rules=result.rules | errors_alone(replace(more, findings=errors)).rules,
+            rules=result.rules | _errors_alone(replace(more, findings=errors)).rules,
             unjudged=_LEFT_TO_OTHERS + _UNKNOWN_VALUES * bool(release.content.unknown),
         )
 
@@ -81,7 +82,7 @@ class Inspection:
         return replace(self, rules=rules, settings=replace(self.settings, profile=Profile.STRICT, choices=choices))
 
     def without_baseline(self) -> Inspection:
-        return replace(self, settings=replace(self.settings, baseline=Baseline(self.settings.baseline.file)))
+        return replace(self, settings=self.settings.without_baseline())
 
     def acceptable(self, only: Set[ObjectId] | None = None) -> list[Finding]:
         """Today's findings, but for those that hold in this environment alone."""
@@ -123,6 +124,8 @@ def combined(results: Mapping[str, Result]) -> Result:
         return finding.fingerprint, finding.file, finding.line, finding.path, finding.message
 
     parts = list(results.values())
+    if len(parts) == 1:
+        return parts[0]
     findings = {identity(finding): finding for each in parts for finding in each.findings}
     objects = {item.id: item for each in parts for item in each.content.values()}
     # An excerpt is looked up by the object's name, so one that differs between factories can have none.
@@ -167,7 +170,16 @@ def check_declared(
     return replace(result, findings=[placed(each) for each in result.findings])
 
 
-def errors_alone(declared: Result) -> Result:
+def check_without_content(stack: StackSettings, project: Path, settings: RuleSettings) -> dict[str, Result]:
+    """By key, the errors in the settings of the stack's factories that have no content. They stop an update too."""
+    return {
+        key: replace(_errors_alone(check_declared(stack, each, project, None, settings)), unjudged=_SETTINGS_ALONE)
+        for key, each in stack.factories.items()
+        if not each.content
+    }
+
+
+def _errors_alone(declared: Result) -> Result:
     """Settings show too little for a rule to pass, so only the rules that found something count as run."""
     found = [*declared.findings, *(finding for finding, _ in declared.exempted)]
     return replace(declared, rules={each.rule: declared.rules[each.rule] for each in found}, objects=0)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from adfkit.checking.inspection import Inspection, check_declared, errors_alone
+from adfkit.checking.inspection import Inspection, check_without_content, combined
 from adfkit.content.export.reader import declares_infrastructure, is_parameters_file
 from adfkit.content.source import load_source, template_of
 from adfkit.content.stage.rows import stage_name
@@ -17,6 +18,9 @@ from adfkit.stack.nearby import borrowed_by
 from adfkit.stack.options import with_flags
 from adfkit.stack.project import find_project, load_stack
 from adfkit.stack.release import Release
+
+if TYPE_CHECKING:
+    from adfkit.settings.stack import StackSettings
 
 
 def inspect_path(
@@ -52,22 +56,14 @@ def _inspect_template(
     return Inspection(Release(content, path=path, environment=environment), settings, template=template)
 
 
-def factories_with_content(name: str) -> list[str | None]:
-    """Their keys. If there are none, any key, for which `inspect_stack` explains that."""
-    factories = load_stack(name).factories
-    keys: list[str | None] = [key for key, each in factories.items() if each.content]
-    return keys or [next(iter(factories))]
-
-
-def check_others(inspection: Inspection) -> dict[str, Result]:
-    """By key, the errors in the settings of the stack's factories that have no content. They stop an update too."""
-    stack, project = inspection.release.stack, inspection.release.project
-    assert stack and project
-    others = {key: each for key, each in stack.factories.items() if not each.content}
-    return {
-        key: errors_alone(check_declared(stack, each, project, None, inspection.settings))
-        for key, each in others.items()
-    }
+def check_settings(
+    stack: StackSettings, key: str | None, rules_file: Path | None, profile: Profile | None, *, baseline: bool
+) -> Result:
+    """For a factory that has no content, or without a `key` for a stack that has none."""
+    project = find_project()
+    settings = choose_rule_settings(rules_file, project, stack.environment, profile=profile)
+    results = check_without_content(stack, project, settings if baseline else settings.without_baseline())
+    return results[key] if key else combined(results)
 
 
 def inspect_stack(

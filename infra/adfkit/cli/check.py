@@ -10,8 +10,8 @@ from typing import Annotated
 
 from typer import Exit, Option, echo
 
-from adfkit.checking.inspection import Inspection, combined
-from adfkit.checking.sources import check_others, factories_with_content
+from adfkit.checking.inspection import Inspection, check_without_content, combined
+from adfkit.checking.sources import check_settings
 from adfkit.cli import options
 from adfkit.cli.sources import RuleProfile, inspect_source, require_deployable
 from adfkit.errors import InputError
@@ -20,6 +20,7 @@ from adfkit.rules.engine import Result
 from adfkit.rules.fixes import write_fixes
 from adfkit.rules.grouping import grouped
 from adfkit.rules.model import Level
+from adfkit.stack.project import find_project, load_stack
 
 
 class Format(StrEnum):
@@ -65,8 +66,23 @@ def command(
 
     # These flags speak of one source, and so need --factory where there are several.
     of_one_source = path or parameters or include or exclude or filter_file or fix or diff or write_baseline
-    whole_stack = stack and not (factory or of_one_source)
-    first, *others = factories_with_content(stack) if stack and whole_stack else [factory]
+    declared = load_stack(stack) if stack and not of_one_source else None
+    keys: list[str | None] = [*declared.factories] if declared and not factory else [factory]
+    with_content = [key for key in keys if declared and declared.factory(key).content]
+
+    def conclude(result: Result) -> None:
+        _emit(_render(result, format, everything or bool(rule)), output, workflow_commands=format is Format.GITHUB)
+        if any(finding.level.rank <= fail_on.rank for finding in result.findings):
+            raise Exit(1)
+
+    if declared and not (with_content or stage or rule):
+        result = check_settings(declared, factory, rules_file, profile, baseline=not no_baseline)
+        if not result.failed:
+            require_deployable(declared, [])
+        conclude(result)
+        return
+    # Of a factory without content, `inspect_source` says that the flags need some.
+    first, *others = with_content or keys[:1]
 
     def inspect(key: str | None = first) -> Inspection:
         found = inspect_source(path, stage, stack, key, parameters, rules_file, profile)
@@ -98,13 +114,12 @@ def command(
     result = inspection.run()
     rest = {str(key): inspect(key) for key in others}
     more = {key: each.run() for key, each in rest.items()}
-    more |= check_others(inspection) if whole_stack and not rule else {}
-    result = combined({str(first): result} | more) if more else result
+    if declared and not (factory or rule):
+        more |= check_without_content(declared, find_project(), inspection.settings)
+    result = combined({str(first): result} | more)
     if inspection.release.stack and not (rule or result.failed):
         require_deployable(inspection.release.stack, [each.release for each in (inspection, *rest.values())])
-    _emit(_render(result, format, everything or bool(rule)), output, workflow_commands=format is Format.GITHUB)
-    if any(finding.level.rank <= fail_on.rank for finding in result.findings):
-        raise Exit(1)
+    conclude(result)
 
 
 def _render(result: Result, format: Format, everything: bool) -> str:

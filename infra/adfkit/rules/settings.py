@@ -48,6 +48,9 @@ class RuleSettings:
         choice = self.choices.get(rule.name)
         return choice is not None and (choice.level or rule.level) is Level.STYLE
 
+    def without_baseline(self) -> RuleSettings:
+        return replace(self, baseline=Baseline(self.baseline.file))
+
     def options(self, rule: Rule) -> Options:
         choice = self.choices.get(rule.name)
         return {**rule.options, **choice.options} if choice else rule.options
