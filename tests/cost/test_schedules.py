@@ -1,3 +1,5 @@
+from datetime import date, timedelta
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,7 +34,7 @@ def recurring(frequency, interval=1, **schedule):
         (recurring("Month", monthDays=[1, -1]), 2, "every month on the last day and day 1 at 04:30 (UTC)"),
         (
             recurring("Month", monthlyOccurrences=[{"day": "Friday", "occurrence": -2}, {"day": "Monday"}]),
-            5,
+            1 + 1461 / 48 / 7,
             "every month on the second last Friday and each Monday at 04:30 (UTC)",
         ),
         (
@@ -94,3 +96,48 @@ def test_busy_time_agrees_with_counting_minute_by_minute(offsets, delay, length)
     busy = timeline.busy(timeline.starts(Schedule("", 120, tuple(offsets))), [(delay, delay + length)])
     minutes = {(offset + delay + minute) % 120 for offset in offsets for minute in range(length)}
     assert timeline.hours_per_month(busy) == pytest.approx(len(minutes) * MONTH / 120 / 60)
+
+
+def fires(day, month_days, occurrences):
+    ahead = (day.replace(day=28) + timedelta(4)).replace(day=1) - day
+    weeks = (None, (day.day + 6) // 7, -((ahead.days + 6) // 7))
+    on_weekday = any(name == f"{day:%A}" and which in weeks for name, which in occurrences)
+    return on_weekday or day.day in month_days or -ahead.days in month_days
+
+
+@pytest.mark.parametrize("interval", [1, 2, 3, 7, 12])
+@pytest.mark.parametrize(
+    ("month_days", "occurrences"),
+    [
+        *(([day], []) for day in (1, 28, 29, 30, 31, -1, -28, -29, -30, -31)),
+        *(([], [("Friday", which)]) for which in (1, 4, 5, -1, -5, None)),
+        ([31, -1], []),
+        ([1, 31], []),
+        ([28, 29, 30, 31, -1], []),
+        ([], [("Friday", 4), ("Friday", -1)]),
+        ([], [("Friday", None), ("Friday", 1)]),
+        ([1], [("Monday", 1)]),
+    ],
+)
+def test_a_monthly_schedule_agrees_with_counting_day_by_day(month_days, occurrences, interval):
+    years = 28
+    days = (date(2026, 1, 1) + timedelta(each) for each in range(years * 1461 // 4))
+    active = (day for day in days if ((day.year - 2026) * 12 + day.month - 1) % interval == 0)
+    runs = 2 * sum(fires(day, month_days, occurrences) for day in active)
+    entries = [{"day": name, "occurrence": which} for name, which in occurrences]
+    trigger = recurring("Month", interval, hours=[6, 18], monthDays=month_days, monthlyOccurrences=entries)
+    assert schedule_of(trigger).runs_per_month == pytest.approx(runs / years / 12)
+
+
+@pytest.mark.parametrize(("month_days", "in_seven_months"), [([31], 4), ([1, 31], 11), ([1, -1], 14), ([31, -1], 7)])
+def test_shared_compute_wakes_only_in_the_months_that_have_the_day(month_days, in_seven_months):
+    starts = timeline.starts(schedule_of(recurring("Month", monthDays=month_days)))
+    assert starts.bit_count() == in_seven_months
+    assert starts & timeline.starts(schedule_of(recurring("Day"))) == starts
+
+
+def test_a_day_that_never_comes_costs_nothing():
+    trigger = recurring("Month", 12, monthDays=[31])
+    trigger["typeProperties"]["recurrence"]["startTime"] = "2026-04-01T00:00:00Z"
+    schedule = schedule_of(trigger)
+    assert (schedule.runs_per_month, timeline.starts(schedule)) == (0, 0)

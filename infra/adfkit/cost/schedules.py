@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from calendar import monthrange
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -16,6 +18,8 @@ HOUR, DAY, WEEK, MONTH = 60, 24 * 60, 7 * 24 * 60, 30 * 24 * 60
 _UNITS = {"minute": 1, "hour": HOUR, "day": DAY, "week": WEEK, "month": MONTH}
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", -1: "last"}
+_CYCLE = 28 * 12
+"""In months. Until 2100, the calendar repeats after that many."""
 _EVENTS = {
     "BlobEventsTrigger": "on storage events",
     "BlobTrigger": "on storage events",
@@ -36,9 +40,13 @@ class Schedule:
     """None when the files do not say how often it fires."""
     ends: datetime | None = None
     starts: datetime | None = field(default=None, compare=False)
+    average: float | None = None
+    """Its runs in a month, if they depend on the calendar. The period and offsets then only come close to that."""
 
     @property
     def runs_per_month(self) -> float | None:
+        if self.average is not None:
+            return self.average
         return None if self.offsets is None else len(self.offsets) * MONTH / self.period
 
 
@@ -62,7 +70,7 @@ def schedule_of(trigger: JsonObject) -> Schedule:
     ends, starts = _moment(recurrence.get("endTime")), _moment(recurrence.get("startTime"))
     start = starts or datetime(2001, 1, 1)  # A Monday, and the first of a month.
     detail = as_object(recurrence.get("schedule"))
-    days, on = _days(unit, detail, start)
+    days, share, on = _days(unit, detail, start, intervals[0])
     times, at = times_of_day(unit, detail, start)
     if not starts:  # What the schedule leaves open is then not known.
         on = on if any(map(detail.get, ("weekDays", "monthDays", "monthlyOccurrences"))) else ""
@@ -76,28 +84,54 @@ def schedule_of(trigger: JsonObject) -> Schedule:
     if re.search("[1-9]", delay := str(settings.get("delay"))):
         sentence += f", with a delay of {delay}"
     offsets = tuple(day * DAY + time for day in days for time in times)
-    return Schedule(sentence, intervals[0] * _UNITS[unit], offsets, ends, starts)
+    period = intervals[0] * _UNITS[unit]
+    if share == 1:
+        return Schedule(sentence, period, offsets, ends, starts)
+    # Stretched by whole days, so that it still shares compute with other triggers at its times of day.
+    stretched = round(period / share / DAY) * DAY
+    return Schedule(sentence, stretched, offsets, ends, starts, len(offsets) * share * MONTH / period)
 
 
-def _days(unit: str, detail: JsonObject, start: datetime) -> tuple[list[int], str]:
-    """The days of one period on which it fires, counted from 0, and the words for them."""
+def _days(unit: str, detail: JsonObject, start: datetime, interval: int) -> tuple[list[int], float, str]:
+    """The days on which it fires in its fullest period, from 0, the share of them in an average one, and the words."""
     if unit == "week":
         days = weekdays(as_list(detail.get("weekDays"))) or [start.weekday()]
-        return days, f" on {_listed(_DAYS[day] for day in days)}"
+        return days, 1, f" on {_listed(_DAYS[day] for day in days)}"
     if unit != "month":
-        return [0], ""
+        return [0], 1, ""
     dates = [each for each in numbers(detail.get("monthDays"), range(-31, 32)) if each]
-    days, words = [], []
+    occurrences, words = [], []
     for entry in map(as_object, as_list(detail.get("monthlyOccurrences"))):
         for weekday in weekdays([entry.get("day")]):
-            which = numbers([entry.get("occurrence")], range(-5, 6))
-            days += [(each - 1 if each > 0 else each % 4) * 7 + weekday for each in which or (1, 2, 3, 4)]
+            which = [each for each in numbers([entry.get("occurrence")], range(-5, 6)) if each]
+            occurrences += [(weekday, each) for each in which or range(1, 6)]
             ordinal = f"the {_ORDINALS.get(which[0], f'{_ORDINALS.get(-which[0])} last')}" if which else "each"
             words.append(f"{ordinal} {_DAYS[weekday]}")
-    for date in dates or ([] if days else [start.day]):
-        days.append(date - 1 if date > 0 else 30 + date)
+    for date in dates:
         words.append(f"day {date}" if date > 0 else "the last day" if date == -1 else f"day {-date} from the end")
-    return days, f" on {_listed(words)}"
+    if not words:  # Whether a start on the 31st then skips the shorter months is not documented.
+        return [start.day - 1], 1, f" on day {start.day}"
+    return *_in_calendar(dates, occurrences, start, interval), f" on {_listed(words)}"
+
+
+def _in_calendar(
+    dates: list[int], occurrences: list[tuple[int, int]], start: datetime, interval: int
+) -> tuple[list[int], float]:
+    """A month that lacks a day is passed over, and a day that is named twice fires once."""
+
+    def days_in(first_weekday: int, length: int) -> list[int]:
+        month = range(length)
+        picks = [(month, date) for date in dates]
+        picks += [(month[(weekday - first_weekday) % 7 :: 7], which) for weekday, which in occurrences]
+        return sorted({among[nth - 1 if nth > 0 else nth] for among, nth in picks if abs(nth) <= len(among)})
+
+    first = (start.year - 2001) * 12 + start.month - 1
+    visited = {(first + step * interval) % _CYCLE for step in range(_CYCLE)}
+    months = Counter(monthrange(2001 + each // 12, each % 12 + 1) for each in visited)
+    # Of equals, the one most like the estimate's own month: 30 days from a Monday.
+    fullest = max((days_in(*each) for each in sorted(months, key=lambda each: (each[1] != 30, each))), key=len)
+    total = sum(len(days_in(*each)) * count for each, count in months.items())
+    return fullest, total / (len(visited) * len(fullest)) if fullest else 1
 
 
 def times_of_day(unit: str, detail: JsonObject, start: datetime) -> tuple[list[int], str]:
