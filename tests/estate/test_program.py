@@ -241,16 +241,27 @@ def templated_service(password):
     return deployment([service], {"password": {"value": password}}, parameters={"password": {}})
 
 
-@pytest.mark.parametrize("declare", [linked_service, templated_service])
+def templated_machine(password):
+    machine = {"type": "Microsoft.Compute/virtualMachines", "name": "vm"}
+    machine["properties"] = {"osProfile": {"adminPassword": "[parameters('login')]"}}
+    return deployment([machine], {"login": {"value": password}}, parameters={"login": {}})
+
+
+def secure_argument(password):
+    return deployment([], {"login": {"value": password}}, parameters={"login": {"type": "securestring"}})
+
+
+@pytest.mark.parametrize("declare", [linked_service, templated_service, templated_machine, secure_argument])
 def test_a_password_in_a_declared_object_must_be_a_pulumi_secret(declare):
-    assert rules(declare("planted-0aZ93kq"), level="error") == ["resource-inline-secret"]
+    assert set(rules(declare("planted-0aZ93kq"), level="error")) == {"resource-inline-secret"}
     assert "planted" not in repr(judged(declare("planted-0aZ93kq")).findings)
     for secret in (SIGNED | {"value": "planted-0aZ93kq"}, SIGNED | {"value": UNKNOWN}, "[secret]"):
         assert rules(declare(secret)) == []
 
 
-def test_a_plain_password_that_the_preview_lacks_is_no_silent_pass():
-    (finding,) = judged(linked_service(UNKNOWN)).findings
+@pytest.mark.parametrize("declare", [linked_service, templated_machine, secure_argument])
+def test_a_plain_password_that_the_preview_lacks_is_no_silent_pass(declare):
+    (finding,) = judged(declare(UNKNOWN)).findings
     assert (finding.rule, finding.message[:14]) == ("resource-inline-secret", "Not judged yet")
 
 

@@ -214,3 +214,161 @@ def test_capitalised_keys_do_not_make_a_template_an_export(check):
     expected = check(template([factory(publicNetworkAccess="Enabled")])).keys()
     assert expected
     assert check(template([public])).keys() == check(template([capitalised(inner)])).keys() == expected
+
+
+MACHINE, SECURE = "Microsoft.Compute/virtualMachines", {"type": "securestring"}
+
+
+def vault_secret(value):
+    return template([resource(f"{VAULT}/secrets", "kv/sql", {"value": value})])
+
+
+def machine(value):
+    return template([resource(MACHINE, "vm", {"osProfile": {"adminPassword": value}})])
+
+
+def app_setting(value):
+    settings = [{"name": "SQL_PASSWORD", "value": value}]
+    return template([resource("Microsoft.Web/sites", "app", {"siteConfig": {"appSettings": settings}})])
+
+
+def output(value):
+    return template([factory()], outputs={"sqlPassword": {"type": "string", "value": value}})
+
+
+def argument(value):
+    return template([factory(), module("m", template([], parameters={"login": SECURE}), login=value)])
+
+
+def linked_argument(value):
+    properties = {"templateLink": {"uri": "https://example.com/t"}, "parameters": {"password": {"value": value}}}
+    return template([factory(), resource("Microsoft.Resources/deployments", "m", properties)])
+
+
+def default(value):
+    parameters = {"login": {"$ref": "#/definitions/login", "defaultValue": value}}
+    return template([factory()], parameters=parameters, definitions={"login": SECURE})
+
+
+def variable(value):
+    return template([factory()], variables={"sqlPassword": value})
+
+
+PLACES = [vault_secret, machine, app_setting, output, argument, linked_argument, default, variable]
+
+
+def leaks(found):
+    return [each for rule in ("resource-inline-secret", "config-inline-secret") for each in found.get(rule, [])]
+
+
+def in_module(inner):
+    return template([module("outer", inner)])
+
+
+def in_shared_scope(inner):
+    shared = {key: inner.pop(key) for key in ("parameters", "variables", "definitions") if key in inner}
+    return template([resource("Microsoft.Resources/deployments", "outer", {"template": inner})], **shared)
+
+
+@pytest.mark.parametrize("nest", [dict, in_module, in_shared_scope])
+@pytest.mark.parametrize("place", PLACES)
+def test_a_literal_secret_is_an_error_at_its_line(check, place, nest):
+    [leak] = leaks(check(nest(place(SECRET))))
+    assert leak["level"] == "error" and SECRET in Path("main.json").read_text().splitlines()[leak["line"] - 1]
+
+
+@pytest.mark.parametrize("place", [vault_secret, machine, output, argument])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "[variables('x')]",
+        "[parameters('y')]",
+        f"[concat('{SECRET[:9]}', '{SECRET[9:]}')]",
+        f"[format('Server={{0}};Password={SECRET}', reference('sql').host)]",
+    ],
+)
+def test_a_literal_is_followed_through_expressions(check, place, value):
+    document = place(value) | {"variables": {"x": SECRET}, "parameters": {"y": {"defaultValue": SECRET}}}
+    assert [each["level"] for each in leaks(check(document))] == ["error"]
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    "value",
+    [
+        "",
+        "<password>",
+        "#{SqlPassword}#",
+        "[parameters('secure')]",
+        "[parameters('open')]",
+        "[newGuid()]",
+        "[subscription().tenantId]",
+        "[resourceId('Microsoft.Sql/servers', 'sql1')]",
+        "[concat('P4', toUpper(take(uniqueString(resourceGroup().id), 8)), '!')]",
+        "[format('AccountName=st1;AccountKey={0}', listKeys('st1', '2023-01-01').keys[0].value)]",
+        "@Microsoft.KeyVault(VaultName=kv1;SecretName=sql1)",
+    ],
+)
+def test_what_a_deployment_supplies_is_no_leak(check, place, value):
+    document = place(value)
+    document["parameters"] = document.get("parameters", {}) | {"secure": SECURE, "open": {"type": "string"}}
+    assert not leaks(check(document))
+
+
+def test_a_module_may_be_given_a_made_up_password(check):
+    inner = machine("[parameters('x')]") | {"parameters": {"x": {"type": "string"}}}
+    assert not leaks(check(template([module("m", inner, x="[guid('a')]")])))
+
+
+@pytest.mark.parametrize("declaration", [SECURE, {"type": "string"}])
+def test_a_password_from_the_environment_is_no_leak(check, monkeypatch, declaration):
+    monkeypatch.setenv("VM_PASSWORD", SECRET)
+    assert not leaks(check(machine("[parameters('x')]") | {"parameters": {"x": declaration}}, x="${Env:VM_PASSWORD}"))
+
+
+@pytest.mark.parametrize("nest", [dict, in_module])
+def test_a_secure_default_is_reported_once(check, nest):
+    document = machine("[parameters('x')]") | {"parameters": {"x": SECURE | {"defaultValue": SECRET}}}
+    assert [each["level"] for each in leaks(check(nest(document)))] == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("document", "levels"),
+    [
+        (vault_secret("https://st1.dfs.core.windows.net"), []),
+        (vault_secret("sql1.database.windows.net"), []),
+        (vault_secret("Server=sql1;Database=sales"), []),
+        (vault_secret("sqladmin"), ["warning"]),
+        (vault_secret("72f988bf-86f1-41af-91ab-2d7cd011db47"), ["warning"]),
+        (vault_secret("a1B2c3D4e5F6g7H8i9J0kw=="), ["error"]),
+        (machine("Summer-2026"), ["error"]),
+        (argument("localAdmin"), ["warning"]),
+        (
+            in_module(template([factory()], parameters={"adminUsername": SECURE | {"defaultValue": "ops1"}})),
+            ["warning"],
+        ),
+        (in_module(template([factory()], parameters={"password": SECURE | {"defaultValue": "Summer"}})), ["error"]),
+    ],
+)
+def test_vaults_and_secure_parameters_hold_more_than_secrets(check, document, levels):
+    assert [each["level"] for each in leaks(check(document))] == levels
+
+
+def test_a_baselined_secret_does_not_hide_the_next(check, adfkit):
+    document = output(SECRET)
+    check(document)
+    adfkit("check", "main.json", "--write-baseline")
+    document["outputs"]["apiKey"] = {"type": "string", "value": SECRET[::-1]}
+    [leak] = leaks(check(document))
+    assert "outputs.apiKey" in leak["message"]
+
+
+@pytest.mark.parametrize("format", ["text", "json", "sarif", "github", "junit", "markdown"])
+@pytest.mark.parametrize("place", PLACES)
+def test_a_literal_secret_never_shows(adfkit, place, format):
+    document = place(SECRET)
+    document["resources"].append(resource(VAULT, SECRET))
+    write("main.json", json.dumps(document))
+    result = adfkit("check", "main.json", "--all", "--format", format)
+    assert result.exit_code == 1 and "resource-inline-secret" in result.stdout
+    assert SECRET.lower() not in (result.stdout + result.stderr).lower()

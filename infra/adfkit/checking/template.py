@@ -21,6 +21,7 @@ from adfkit.estate.unknowns import Evaluation, Symbol, text_of
 from adfkit.facts import resource_types as arm
 from adfkit.rules.engine import Result, check_content, check_resources
 from adfkit.rules.factory_environments import PROD, FactoryEnvironments
+from adfkit.rules.infrastructure.secrets import leaked_values
 from adfkit.rules.model import Finding, Level, Rule, Subject
 from adfkit.rules.resources import Estate, Resource, Unknown, leaves, peek
 from adfkit.rules.settings import RuleSettings
@@ -47,10 +48,8 @@ class TemplateCheck:
     def read(self, file: Path, root: Path, parameters_file: Path | None, tokens: Tokens) -> Content:
         document, given, empty = read_arguments(file, root, parameters_file, tokens)
         self.evaluation.secrets |= empty.secrets
-        # The template itself is a deployment too, whose outputs anyone can read.
-        whole = Resource(arm.DEPLOYMENT, file.stem, {"properties": {"template": document}})
-        self.declared = declared_in(document, _arguments(document, given), self.evaluation)
-        self.declared += [Declared(whole, ("outputs",))] if document else []
+        self.declared = declared_in(file.stem, document, _arguments(document, given), self.evaluation)
+        self.evaluation.secrets.update(*(leaked_values(each) for each, _ in self.declared))
         seen = Counter[str]()
         for each in self.declared:
             resource = each.resource
@@ -107,7 +106,9 @@ class TemplateCheck:
         def told(finding: Finding) -> Finding:
             of_resource = finding.rule in infrastructure.rules
             if finding.object_id is None and of_resource:
-                finding = replace(finding, file=self.file, line=positions.line(paths.get(finding.object, ())))
+                # Of the template as a whole, a rule that names no place reads the outputs.
+                path = (*paths.get(finding.object, ()), *finding.path) or ("outputs",)
+                finding = replace(finding, file=self.file, line=positions.line(path))
             message = mask_text(finding.message, release.content.secrets).replace("this stack", "this template")
             if finding.undecided:
                 return replace(finding, message=message, advice=_GIVE_VALUES)

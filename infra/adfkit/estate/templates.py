@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from adfkit.content.model import Json, JsonObject, JsonPath
 from adfkit.content.shapes import as_list, as_object
+from adfkit.estate.literals import Literals
 from adfkit.estate.typed import place
 from adfkit.estate.unknowns import MOST_COPIES, Evaluation, PartialTemplate, Symbol, steps, text_of
 from adfkit.facts import resource_types as arm
@@ -30,7 +31,9 @@ def deployed_by(deployment: Resource) -> list[Resource]:
     """Each is called after the deployment, with a number where a type repeats: a name in it may be a secret."""
     evaluation = Evaluation(Unknown(frozenset({deployment.origin}), later=False))
     template, given = (peek(deployment.properties, key) for key in ("template", "parameters"))
-    scope = _Scope(template, given, deployment.address[0] or None, evaluation, deployment.origin)
+    literals = Literals(_folded(template), given, Evaluation(evaluation.blank))
+    scope = _Scope(template, given, literals, deployment.address[0] or None, evaluation, deployment.origin)
+    deployment.literals = {"properties": literals.of_deployment()}
     found = [each.resource for each in scope.resources()]
     totals, seen = Counter(each.kind for each in found), Counter[str]()
     for each in found:
@@ -39,10 +42,14 @@ def deployed_by(deployment: Resource) -> list[Resource]:
     return found
 
 
-def declared_in(template: JsonObject, arguments: JsonObject, evaluation: Evaluation) -> list[Declared]:
+def declared_in(name: str, template: JsonObject, arguments: JsonObject, evaluation: Evaluation) -> list[Declared]:
     """The resources of a template that stands alone. Each has its full name in Azure, as in `parent/child`."""
-    given = {name: {"value": value} for name, value in arguments.items()}
-    return list(_Scope(template, given, "rg", evaluation, "").resources())
+    given = {key: {"value": value} for key, value in arguments.items()}
+    literals = Literals(_folded(template), given, Evaluation(Unknown(later=False)))
+    declared = list(_Scope(template, given, literals, "rg", evaluation, "").resources())
+    # The template itself is a deployment too, whose outputs anyone can read.
+    whole = Resource(arm.DEPLOYMENT, name, {"properties": {"template": template}}, literals=literals.of_file())
+    return [*declared, Declared(whole, ())] if template else declared
 
 
 def _folded(node: Json) -> JsonObject:
@@ -81,9 +88,16 @@ class _Scope:
     """
 
     def __init__(
-        self, template: Json, given: Json, group: str | None, evaluation: Evaluation, origin: str, path: JsonPath = ()
+        self,
+        template: Json,
+        given: Json,
+        literals: Literals,
+        group: str | None,
+        evaluation: Evaluation,
+        origin: str,
+        path: JsonPath = (),
     ) -> None:
-        self._document, self._path = _folded(template), path
+        self._document, self._literals, self._path = _folded(template), literals, path
         self._group, self._evaluation, self._origin = group, evaluation, origin
         self._by_name: dict[str, _Entry] = {}
         self._open: set[_Entry] = set()
@@ -168,7 +182,8 @@ class _Scope:
             given = self._value(peek(properties, "parameters"), entry.indices)
             self._open.remove(entry)
             path = (*entry.path, "properties", "template")
-            entry.module = _Scope(template, given, entry.group, self._evaluation, self._origin, path)
+            literals = self._literals.module(_folded(template), peek(properties, "parameters"), entry.indices)
+            entry.module = _Scope(template, given, literals, entry.group, self._evaluation, self._origin, path)
         return entry.module
 
     @cached_property
@@ -235,7 +250,13 @@ class _Scope:
             properties = entry.written.get("properties")
             if isinstance(properties, str) or isinstance(peek(properties, "template"), str):
                 properties = self._evaluation.unknown("template")
-            return Resource(type_, name, {"properties": properties}, resource_id, origin=origin)
+            module = self._module(entry)
+            literals = (
+                module._literals.of_deployment() if module else self._literals.of_shared(properties, entry.indices)
+            )
+            return Resource(
+                type_, name, {"properties": properties}, resource_id, origin=origin, literals={"properties": literals}
+            )
         if "/providers/" in type_:  # The older way to write an extension resource.
             holder, _, own = type_.partition("/providers/")
             depth = holder.count("/")
@@ -246,7 +267,8 @@ class _Scope:
         written = {key: each for key, each in entry.written.items() if key not in ("resources", "copy", "dependson")}
         body = self._value(written, entry.indices)
         body = body if isinstance(body, dict) else {"properties": body}
-        return Resource(type_, name, body | {"name": names[-1]}, resource_id, scope, origin)
+        literals = self._literals.of(written, entry.indices)
+        return Resource(type_, name, body | {"name": names[-1]}, resource_id, scope, origin, literals=literals)
 
     def _scope(self, entry: _Entry) -> ResourceLink:
         scope = self._value(peek(entry.written, "scope") or peek(entry.written, "properties.scope"), entry.indices)

@@ -117,6 +117,8 @@ class Resource:
     """For the resource that publishes a factory's content: what it publishes."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """The texts among its inputs that Pulumi keeps as secrets."""
+    literals: JsonObject = field(default_factory=dict, repr=False)
+    """For a resource of an ARM template: its declaration, with only the values that the template's text decides."""
     estate: Estate = field(init=False, repr=False)
 
     @property

@@ -1,0 +1,89 @@
+"""The values that a template's own text decides, among which a secret is a leak."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from adfkit.content.export.reader import is_secure
+from adfkit.content.model import Json, JsonObject
+from adfkit.content.secrets import mask_text
+from adfkit.content.shapes import as_object
+from adfkit.content.stage.tokens import is_stand_in
+from adfkit.estate.unknowns import Evaluation, PartialTemplate, text_of
+from adfkit.rules.resources import Unknown, peek
+
+
+class Literals:
+    """One template with its arguments, evaluated without the made-up results of `uniqueString` and its like.
+
+    Those would read as passwords. A secure parameter counts where it gets its value, and not where it is used.
+    """
+
+    def __init__(self, document: JsonObject, given: Json, evaluation: Evaluation) -> None:
+        self._document, self._given = document, as_object(given)
+        self._evaluation = evaluation
+        self._declared = as_object(document.get("parameters"))
+        self._secure = {name.lower() for name, each in self._declared.items() if self._is_secure(each)}
+        entries = dict.fromkeys(self._declared, given) if isinstance(given, Unknown) else self._given
+        arguments = {name.lower(): peek(entry, "value") for name, entry in entries.items()}
+        arguments = {name: value for name, value in arguments.items() if value is not None}
+        hidden = dict.fromkeys(self._secure, evaluation.blank)
+        self._template = PartialTemplate(document, arguments | hidden, {}, evaluation)
+
+    def _is_secure(self, declaration: Json) -> bool:
+        definition = str(as_object(declaration).get("$ref")).rpartition("/")[2]
+        return is_secure(declaration) or is_secure(as_object(self._document.get("definitions")).get(definition))
+
+    def module(self, document: JsonObject, given: Json, indices: Mapping[str, Json]) -> Literals:
+        with self._template.at(indices):
+            return Literals(document, self._template.evaluate(given), self._evaluation)
+
+    def of(self, written: JsonObject, indices: Mapping[str, Json]) -> JsonObject:
+        with self._template.at(indices):
+            return as_object(_settled(self._template.evaluate(written)))
+
+    def of_file(self) -> JsonObject:
+        """Without the plain defaults of secure parameters, which the file's reader reports."""
+        reported = {name for name, each in self._declared.items() if is_secure(each) and _has_plain_default(each)}
+        return self._besides_resources(reported)
+
+    def of_deployment(self) -> JsonObject:
+        """The properties of the deployment of this template."""
+        given = {name: self._typed(name, "value", peek(entry, "value")) for name, entry in self._given.items()}
+        return {"parameters": _settled(given), "template": self._besides_resources(set())}
+
+    def of_shared(self, properties: Json, indices: Mapping[str, Json]) -> JsonObject:
+        """The properties of a deployment whose template is linked, or is evaluated in this one's scope."""
+        inside = {key: peek(properties, f"template.{key}") for key in ("parameters", "variables", "outputs")}
+        return self.of({"parameters": peek(properties, "parameters"), "template": inside}, indices)
+
+    def _besides_resources(self, left_out: set[str]) -> JsonObject:
+        defaults = {
+            name: self._typed(name, "defaultValue", peek(each, "defaultValue"))
+            for name, each in self._declared.items()
+            if name not in left_out
+        }
+        return self.of(
+            {"parameters": defaults} | {key: self._document.get(key) for key in ("variables", "outputs")}, {}
+        )
+
+    def _typed(self, name: str, key: str, value: Json) -> JsonObject:
+        return {"type": "SecureString" if name.lower() in self._secure else "", key: value}
+
+
+def _has_plain_default(declaration: JsonObject) -> bool:
+    return not str(declaration.get("defaultValue")).startswith("[")
+
+
+def _settled(node: Json) -> Json:
+    """Text with unknown parts is kept only if it embeds a credential. What a preview will yet learn stays unknown."""
+    if isinstance(node, dict):
+        return {key: _settled(each) for key, each in node.items()}
+    if isinstance(node, list):
+        return [_settled(each) for each in node]
+    if isinstance(node, Unknown) or is_stand_in(node):
+        text = text_of(node).replace("${", "@{")  # As the scanner knows a part that is filled in later.
+        if mask_text(text) != text:
+            return text
+        return node if isinstance(node, Unknown) and node.later else None
+    return node
