@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from support.factories import REPOSITORY
+from support.factories import REPOSITORY, pipeline, write_factory
 from support.sandbox import open_project
 
 pytestmark = [pytest.mark.engine, pytest.mark.extended]
@@ -296,3 +296,34 @@ def test_a_policy_that_is_newer_than_the_resources(tmp_path):
         refused = project.pulumi("preview", "-s", "dev", *pack, check=False).stdout
         assert "No endpoint to a vault." in refused
         assert "No role with 1 block" in refused
+
+
+SHARED_FACTORY = """
+import pulumi
+from pulumi_azure_native import datafactory, resources
+
+group = resources.ResourceGroup("group", resource_group_name="rg-own", location="uksouth")
+factory = datafactory.Factory("factory", factory_name="adf-own", resource_group_name=group.name, location="uksouth")
+place = {"factory_name": factory.name, "resource_group_name": group.name, "description": "Ours"}
+team = pulumi.ResourceOptions(parent=pulumi.ComponentResource("team:index:Product", "sales"))
+own = [datafactory.Pipeline("early", pipeline_name="Early", **place)]
+
+from adfkit import platform as adf
+from adfkit.platform.rest import RestResource
+
+own.append(datafactory.Pipeline("inside", pipeline_name="Inside", opts=team, **place))
+body = {"properties": {"activities": []}}
+own.append(RestResource("rest", resource_id=factory.id.apply(lambda id: f"{id}/pipelines/Rest"), body=body))
+settings, last = adf.ContentSettings(path="own", prune=True), pulumi.ResourceOptions(depends_on=own)
+adf.FactoryContent("content", settings, factory_id=factory.id, opts=last)
+"""
+
+
+def test_prune_spares_what_precedes_the_import_and_a_rest_resource(tmp_path):
+    with example("components", tmp_path) as project:
+        (project.root / "__main__.py").write_text(SHARED_FACTORY)
+        write_factory(project.root / "own", {"pipeline.Source": pipeline()})
+        project.pulumi("up", "--yes", "-s", "dev")
+        live = project.server.resources("Microsoft.DataFactory/factories/pipelines")
+        assert sorted(each["name"] for each in live) == ["Early", "Inside", "Rest", "Source"]
+        assert project.changes("dev") == []

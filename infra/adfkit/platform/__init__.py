@@ -119,7 +119,7 @@ _EXPORTS = {
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
     __getattr__, __dir__ = lazy_exports(__name__, _EXPORTS)
 
-# A component inherits only the transformations that there are when it is made, so adfkit's is added at once.
+# Only a transformation sees a resource's inputs, so adfkit's is added at once.
 if (_runtime := sys.modules.get("pulumi.runtime")) and _runtime.get_root_resource():
     from adfkit.platform import running
 

@@ -14,6 +14,7 @@ from adfkit.content.model import Kind, ObjectId
 from adfkit.facts.resource_ids import name_in
 from adfkit.platform.component import require
 from adfkit.platform.references import text_of
+from adfkit.platform.rest import FACTORY_API, RestResource
 from adfkit.platform.running import ProgramError, program
 from adfkit.settings.fields import RuntimeName
 
@@ -29,6 +30,8 @@ TYPED: dict[Kind, tuple[str, str]] = {
     Kind.MANAGED_PRIVATE_ENDPOINT: ("ManagedPrivateEndpoint", "managed_private_endpoint_name"),
 }
 _KINDS = {f"azure-native:datafactory:{class_name}": kind for kind, (class_name, _) in TYPED.items()}
+_COLLECTIONS = {kind.collection.lower(): kind for kind in Kind if kind is not Kind.FACTORY}
+_OBJECT_ID = re.compile(r"/providers/Microsoft\.DataFactory/factories/([^/]+)/(.+)/([^/]+)$", re.IGNORECASE)
 
 
 @dataclass
@@ -38,8 +41,8 @@ class Inventory:
     parts: list[pulumi.Resource] = field(default_factory=list)
     contents: list[pulumi.Resource] = field(default_factory=list)
     owned: set[ObjectId] = field(default_factory=set)
-    typed: dict[ObjectId, pulumi.Resource] = field(default_factory=dict)
-    """The owned objects that are azure-native resources."""
+    resources: dict[ObjectId, pulumi.Resource] = field(default_factory=dict)
+    """The owned objects that `watch` has found."""
     unnamed: dict[str, str] = field(default_factory=dict)
     """The azure-native objects that the provider will name: the argument that each lacks, by its Pulumi name."""
     sql: dict[str, str] = field(default_factory=dict)
@@ -63,32 +66,47 @@ class Inventory:
             self.owned.add(owns)
 
     def watch(self, factory_id: pulumi.Input[str], *around: pulumi.Resource | None) -> None:
-        """Own the azure-native objects that the program puts in this factory, earlier or later, so none is pruned."""
+        """Own the objects that the program puts in this factory, earlier or later, so none is pruned."""
+
+        def is_this(factory: str | None) -> bool:
+            return bool(factory and factory.lower() == name_in(text_of(factory_id, self.name) or "").lower())
+
+        def own(object_id: ObjectId, resource: pulumi.Resource) -> None:
+            self.owned.add(object_id)
+            self.resources[object_id] = resource
+
+        def own_by_id(resource_id: object, resource: pulumi.Resource, name: str) -> None:
+            parts = _OBJECT_ID.search(text_of(resource_id, name) or "")
+            kind = _COLLECTIONS.get(parts[2].lower()) if parts else None
+            if parts and kind and is_this(parts[1]) and ObjectId(kind, parts[3]) not in self.owned:
+                own(ObjectId(kind, parts[3]), resource)
 
         def note(args: pulumi.ResourceTransformationArgs) -> None:
-            if not (kind := _KINDS.get(args.type_)):
-                return
-            props, argument = args.props if isinstance(args.props, Mapping) else vars(args.props), TYPED[kind][1]
-            factory = text_of(props.get("factory_name"), args.name)
-            if not factory or factory.lower() != name_in(text_of(factory_id, self.name) or "").lower():
-                return
-            if props.get(argument) is None:
-                self.unnamed[args.name] = argument
-            elif name := text_of(props[argument], args.name):
-                self.owned.add(ObjectId(kind, name))
-                self.typed[ObjectId(kind, name)] = args.resource
+            props = args.props if isinstance(args.props, Mapping) else vars(args.props)
+            if isinstance(args.resource, RestResource):
+                # The version saves waiting for the ids of other services. Without `initial` it creates nothing.
+                if props["apiVersion"] == FACTORY_API and props.get("initial") is not None:
+                    own_by_id(props["resourceId"], args.resource, args.name)
+            elif (kind := _KINDS.get(args.type_)) and is_this(text_of(props.get("factory_name"), args.name)):
+                if props.get(argument := TYPED[kind][1]) is None:
+                    self.unnamed[args.name] = argument
+                elif name := text_of(props[argument], args.name):
+                    own(ObjectId(kind, name), args.resource)
 
         running = program()
+        for early in running.unseen:
+            if early.pulumi_resource_type in _KINDS and "factory_name" in vars(early):  # `get` gives no inputs.
+                own_by_id(vars(early)["id"], early, early.pulumi_resource_name)
         running.watchers.append(note)
         for args in list(running.declared):
             note(args)
-        # Last, since an earlier transformation may set a name. An inline program's own component may lack it so far.
+        # Last, since an earlier transformation may set a name.
         inside = reach(filter(None, around), lambda each: each._childResources)
         for each in filter(None, [pulumi.runtime.get_root_resource(), *inside]):
             each._transformations = [*(other for other in each._transformations if other != running.see), running.see]
 
     def close(self, needed: Iterable[ObjectId], *, prune: bool) -> list[pulumi.Resource]:
-        """What a publish waits for. An azure-native object that it does not need may itself wait for the publish."""
+        """What a publish waits for. An object that it does not need may itself wait for the publish."""
         self.closed = True
         if prune and self.unnamed:
             raise ProgramError(
@@ -98,7 +116,7 @@ class Inventory:
                     for name, argument in self.unnamed.items()
                 )
             )
-        return [*self.parts, *(self.typed[each] for each in needed if each in self.typed)]
+        return [*self.parts, *(self.resources[each] for each in needed if each in self.resources)]
 
 
 def runtime_called(owner: str, name: str, runtime_name: str | None) -> str:

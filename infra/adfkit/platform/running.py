@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import sys
 import threading
 import traceback
@@ -16,6 +17,7 @@ import pulumi
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.sync_await import _sync_await
 
+from adfkit.common.reach import reach
 from adfkit.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ STALL_SECONDS = 10.0
 _STALL_CHECKS = 100
 _GLANCE_SECONDS = 0.02
 _TURNS_TO_SEND = 100  # Too few would only cost time.
+_WATCHED = ("azure-native:datafactory:", "pulumi-python:dynamic")
 
 
 class ProgramError(InputError, pulumi.RunError):
@@ -57,11 +60,13 @@ class Program:
     awaits_end: bool = False
     """Some resource or output waits until the program's own code has returned."""
     declared: list[pulumi.ResourceTransformationArgs] = field(default_factory=list)
-    """The azure-native resources of Data Factory so far. `watchers` are told of each further one."""
+    """The resources so far that may be a factory's objects. `watchers` are told of each further one."""
+    unseen: list[pulumi.Resource] = field(default_factory=list)
+    """The resources that were declared before adfkit could look, and whose inputs Pulumi does not keep."""
     watchers: list[Callable[[pulumi.ResourceTransformationArgs], None]] = field(default_factory=list)
 
     def see(self, args: pulumi.ResourceTransformationArgs) -> None:
-        if isinstance(args.resource, pulumi.CustomResource) and args.type_.startswith("azure-native:datafactory:"):
+        if isinstance(args.resource, pulumi.CustomResource) and args.type_.startswith(_WATCHED):
             self.declared.append(args)
             for watcher in self.watchers:
                 watcher(args)
@@ -71,10 +76,24 @@ def program() -> Program:
     """It is kept on the stack's root resource, since tests and the Automation API run many programs in one process."""
     root = vars(pulumi.runtime.get_root_resource())
     if "_adfkit" not in root:
-        root["_adfkit"] = Program()
-        pulumi.runtime.register_stack_transformation(root["_adfkit"].see)
+        root["_adfkit"] = new = Program(unseen=_resources_so_far())
+        pulumi.runtime.register_stack_transformation(new.see)
+        for each in new.unseen:  # A child takes its transformations from its parent alone.
+            each._transformations = [*each._transformations, new.see]
     found: Program = root["_adfkit"]
     return found
+
+
+def _resources_so_far() -> list[pulumi.Resource]:
+    """Pulumi keeps no list of them. Those of another program in this process belong to another event loop."""
+    root, classes = pulumi.runtime.get_root_resource(), set(reach([pulumi.Resource], type.__subclasses__))
+    found = [each for each in gc.get_objects() if type(each) in classes]  # `isinstance` would load lazy modules.
+    return [each for each in found if each is not root and "_type" in vars(each) and _loops(each) & _loops(root)]
+
+
+def _loops(resource: pulumi.Resource | None) -> set[asyncio.AbstractEventLoop]:
+    parts = vars(urn).values() if (urn := vars(resource).get("urn")) is not None else ()
+    return {each.get_loop() for each in parts if isinstance(each, asyncio.Future)}
 
 
 def is_mocked() -> bool:
