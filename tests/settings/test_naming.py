@@ -260,3 +260,13 @@ def test_resources_are_renamed_once_their_kinds_are_listed(project):
     assert factory["name"] == "adf-sales-dev-uks-001"
     assert project.server.resources("Microsoft.DataFactory/factories/pipelines")
     assert project.changes("dev") == []
+
+
+@pytest.mark.parametrize(
+    ("key", "first", "second"), [("regions", "UK South", "uksouth"), ("environments", "Dev", "dev")]
+)
+def test_two_spellings_cannot_have_different_codes(key, first, second):
+    naming = {"pattern": "{kind}-{environment}-{region}"}
+    with pytest.raises(InputError, match=f"naming.{key}: '{first}' and '{second}' are the same"):
+        settings_of(naming=naming | {key: {first: "a", second: "b"}})
+    assert "-a" in settings_of(naming=naming | {key: {first: "a", second: "a"}}).names().resource_group

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WithJsonSchema, field_validator
 
 from adfkit.errors import did_you_mean
 from adfkit.settings.base import Conflicts, Settings
@@ -56,6 +56,21 @@ class NamingSettings(Settings):
     """Short codes for {region}, as in `uksouth: uks`."""
     replace: list[Kind] = Field(default_factory=list)
     """The kinds of deployed resource that may be replaced to get their new names. Remove it after the update."""
+
+    @field_validator("environments", "regions", mode="wrap")
+    @classmethod
+    def _one_code_each(cls, given: Any, read: ValidatorFunctionWrapHandler) -> Any:
+        """Reading gives each key one spelling, so of two the last would win."""
+        codes, first = read(given), dict[str, tuple[str, str]]()
+        for spelling, value in given.items():
+            ((name, code),) = read({spelling: value}).items()
+            other, its_code = first.setdefault(name, (spelling, code))
+            if code != its_code:
+                raise ValueError(
+                    f"{other!r} and {spelling!r} are the same, and have different codes. Keep one spelling, "
+                    "also in any file that this one extends."
+                )
+        return codes
 
     @property
     def convention(self) -> Convention:
