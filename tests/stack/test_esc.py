@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -101,6 +102,16 @@ def test_another_stack_that_cannot_be_read_is_named(sales, esc, other):
 def test_a_hidden_value_is_never_taken_for_the_setting(sales, esc, hidden):
     esc("prod", SETTINGS | {"tags": {"owner": hidden}})
     assert "tags.owner: Pulumi hides this value" in sales("check", "--stack", "prod").stderr
+
+
+@pytest.mark.parametrize("extends", [{}, {"extends": "shared.yaml"}])
+@pytest.mark.parametrize("key", ["factory.vault.secrets", "factory.vault", "factory.runtimes", "tags", "alerts.relay"])
+def test_a_mapping_that_is_hidden_whole_is_named(sales, esc, key, extends):
+    write("shared.yaml", "tags: {owner: data}\nfactory: {vault: {sku: premium}}")
+    hidden = reduce(lambda value, part: {part: value}, reversed(key.split(".")), "[unknown]")
+    esc("prod", SETTINGS | extends | hidden)
+    (told,) = sales("check", "--stack", "prod").stderr.splitlines()
+    assert f" {key}: Pulumi hides all of this" in told and "from an ESC environment" in told
 
 
 @pytest.mark.engine

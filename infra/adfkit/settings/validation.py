@@ -23,6 +23,10 @@ from adfkit.settings.unquoted import altered
 
 M = TypeVar("M", bound=BaseModel)
 _MOST_RETRIES = 3
+_HIDDEN_WHOLE = (
+    "Pulumi hides all of this from offline commands, which need its keys. Write out each key, and take only a secret's "
+    "own value from a secret or a provider."
+)
 
 
 def validate(model: type[M], data: Any, file: Path | None = None, *, at: Key = (), decrypted: bool = False) -> M:
@@ -43,6 +47,8 @@ def validate_merged(model: type[M], data: Any, layers: Sequence[Layer], *, decry
         result, conflicts = _read_the_rest(model, data, errors, decrypted)
         found += conflicts
     found += _misplaced_secrets(result, layers)
+    if not decrypted:
+        found = _with_hidden_mappings(found, result, layers[0])
     problems = [(source_of(layers, key), key, text) for key, text in dict.fromkeys(found)]
     # Only a stack file has its settings under other keys, and passes through Pulumi's own parser. The files that it
     # extends follow the same rules, so that a value can move between them.
@@ -117,6 +123,16 @@ def _misplaced_secrets(result: Any, layers: Sequence[Layer]) -> Conflicts:
             yield key, f"Only a stack's own file can hold a secret. Remove it here. {SET_SECRET}"
         elif isinstance(layers[0].find(key)[0], yaml.ScalarNode):
             yield key, f"This is a secret. {SET_SECRET}"
+
+
+def _with_hidden_mappings(found: list[tuple[Key, str]], result: Any, layer: Layer) -> list[tuple[Key, str]]:
+    """A hidden value is `{secure: ...}`. Where a mapping belongs, that was read as one with the key `secure`."""
+    for key, value in _values(layer.data) if layer.at else ():
+        if isinstance(value, dict) and set(value) == {"secure"} and isinstance(value["secure"], str):
+            read = (each for each, _ in (*found, *_values(result)))
+            if (*key, "secure") in read:
+                found = [*(each for each in found if each[0][: len(key)] != key), (key, _HIDDEN_WHOLE)]
+    return found
 
 
 def _without(data: Any, keys: Sequence[Key]) -> Any:
