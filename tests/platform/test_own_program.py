@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import pulumi
@@ -15,6 +16,8 @@ from pulumi_azure_native import databricks, datafactory, managedidentity, networ
 
 from adfkit import platform as adf
 from adfkit.errors import InputError
+from adfkit.platform.rest import RestResource
+from adfkit.settings.names import refusal
 from support.factories import REPOSITORY
 from support.stacks import MockAzure, outside, run_program, settings_of
 
@@ -246,6 +249,38 @@ def test_prune_spares_typed_objects_wherever_they_are_declared(source, form):
     assert set(owned) == {"pipeline.Early", "linkedService.LS_Own", "adfcdc.Capture", "dataset.Theirs"}
 
 
+def test_only_a_rest_resource_that_creates_an_object_of_this_factory_is_owned(source):
+    def program(context):
+        factory = adf.Factory("sales", context)
+        adf.FactoryContent("content", adf.ContentSettings(path=source_that_needs(source, "LS_Own")), factory_id=factory)
+        for name, path in {"own": "linkedServices/LS_Own", "parameters": "globalParameters/default"}.items():
+            RestResource(name, resource_id=pulumi.Output.concat(factory.id, "/", path), body={})
+        RestResource("patch", resource_id=pulumi.Output.concat(factory.id, "/datasets/Orders"), body={}, initial=None)
+        RestResource("other", resource_id=outside("Microsoft.DataFactory/factories/other/pipelines/P"), body={})
+
+    built = build(program)
+    assert built.one("FactoryContent").inputs["owned"] == ["linkedService.LS_Own"]
+    assert built.one("FactoryContent").follows(built.one("RestResource", "own"))
+
+
+def test_an_inline_program_owns_its_early_objects_and_none_of_an_earlier_program(source):
+    factory_id, kept = outside("Microsoft.DataFactory/factories/adf-shared"), []
+    settings = adf.ContentSettings(path=source_that_needs(source, "LS_A"), prune=True)
+
+    class Real(MockAzure):
+        def new_resource(self, args):
+            return f"{factory_id}/pipelines/{args.name}", super().new_resource(args)[1]
+
+    def program(name):
+        kept.append(datafactory.Pipeline(name, factory_name="adf-shared", resource_group_name="rg"))
+        kept.append(datafactory.Pipeline.get("Read", f"{factory_id}/pipelines/Read"))
+        adf.FactoryContent("content", settings, factory_id=factory_id)
+
+    for name in ("First", "Second"):
+        built = run_program(partial(program, name), azure=Real())
+        assert built.one("FactoryContent").inputs["owned"] == [f"pipeline.{name}"]
+
+
 def test_prune_refuses_a_typed_object_that_the_provider_names(source):
     def program(context):
         factory, path = adf.Factory("sales", context), source_that_needs(source, "LS_A")
@@ -268,6 +303,18 @@ def test_an_endpoint_in_the_content_has_a_mirror(source):
 
     (mirror,) = [each for each in build(program) if each.kind == "ManagedPrivateEndpoint"]
     assert (mirror.inputs["managedPrivateEndpointName"], mirror.inputs["properties"]) == ("lake", properties)
+
+
+@pytest.mark.parametrize("component", [adf.Factory, adf.Vault])
+@pytest.mark.parametrize("key", ["", "財務", "x" * 80])
+def test_a_key_gives_a_name_of_its_own_that_azure_takes_or_is_refused(component, key):
+    def name(place, **given):
+        return run_program(lambda: component("sales", adf.Context.create(place), **given)).result._id.split("/")[-1]
+
+    assert refusal(component.__name__.lower(), name(PLACE, key=key)) == ""
+    assert name(PLACE, key=key) != name(PLACE)
+    with pytest.raises(InputError, match="Azure would refuse" if key.startswith("x") else f"'sales': the key {key!r}"):
+        name(PATTERNED, key=key)
 
 
 def test_an_unknown_factory_key_names_the_stack_s_keys():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -113,6 +114,14 @@ class Context:
             raise ProgramError(
                 f"{resource_id} is not in the stack's subscription, {own}. Azure wants {what} in the same "
                 f"subscription as it. Give an id in {own}, or deploy to {other}."
+            )
+
+    def require_key(self, owner: str, key: str) -> None:
+        """A name keeps only a key's letters and digits. Without a pattern, its hash still tells any keys apart."""
+        if self.names.convention and not re.search("[a-z0-9]", key.lower()):
+            raise ProgramError(
+                f"{owner}: the key {key!r} would leave nothing in a name that follows naming.pattern. "
+                'Pass one with a letter from a to z or a digit, as in key="finance".'
             )
 
     def renaming(self, kind: str) -> dict[str, Any]:

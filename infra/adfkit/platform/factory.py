@@ -87,6 +87,7 @@ class Factory(FactoryBase):
             key=(key, str),
             vault=(vault, Vault | None),
         )
+        context.require_key(f"Factory {name!r}", key)
         self.settings = settings = settings or FactorySettings()
         if MARK.search(settings.given_id or ""):
             raise ProgramError(

@@ -65,6 +65,7 @@ class Vault(Component):
             key=(key, str),
             factory_settings=(factory_settings, FactorySettings | None),
         )
+        context.require_key(f"Vault {name!r}", key)
         owner = factory_settings or FactorySettings()
         layout = Layout(context.names, owner.model_copy(update={"vault": settings or owner.vault}), key)
         require_network(f"Vault {name!r}", network, needed=layout.settings.vault_has_private_endpoint)
