@@ -14,7 +14,7 @@ from adfkit.content.source import require_sound
 from adfkit.deploy import refusals
 from adfkit.deploy.backfill import long_backfills
 from adfkit.deploy.comparison import compare
-from adfkit.deploy.definition import endpoint_target
+from adfkit.deploy.definition import endpoint_target, stated_state
 from adfkit.deploy.duplicates import hand_over, planned_duplicates
 from adfkit.deploy.leftovers import NOT_PRUNED, leftovers
 from adfkit.deploy.masks import credential, masks_in
@@ -72,13 +72,14 @@ def plan(release: Release, live: Content, situation: Situation | None = None) ->
     if removed := refusals.removed_parameters(changes):
         message = f"These global parameters are not in the source, and will be removed: {', '.join(removed)}."
         warnings.append(Problem(message, "Without --prune they stay."))
+    created = [each.desired for each in changes if each.desired and each.write is Action.CREATE]
     problems = [
         *(() if situation.offline else [*missing, *refusals.unknown_states(wanted)]),
         *(() if situation.offline or situation.restoring else refusals.malformed_updates(changes)),
         *refusals.parameters_in_use(removed, final),
         *break_cycles(graph, final, written),
         *(problem for change in changes for problem in refusals.of_change(change, options)),
-        *refusals.endpoint_clashes(changes, final),
+        *refusals.endpoint_clashes(created, final.values()),
         *refusals.of_deletions(changes, graph, live, options),
     ]
     if problems:
@@ -115,7 +116,7 @@ def require_sound_stack(
     The rules come before the stack's Azure Policy, since a finding names the file and the line.
     """
     for release in releases:
-        require_objects(release)
+        require_publishable(release)
     return apply_rules(), stack.allowed_footprint(each.selected for each in releases)
 
 
@@ -136,6 +137,24 @@ def require_objects(release: Release, situation: Situation | None = None) -> Non
     if not source or (options.prune and all(each.kind is Kind.FACTORY for each in source)):
         fix = "Give the folder that holds pipeline/, dataset/ and the like."
         raise InputError(Problem("The source holds no factory objects.", fix, source.root))
+
+
+def require_publishable(release: Release) -> None:
+    """The refusals of `plan` that the source alone gives cause for, so that an update stops before its first change."""
+    require_objects(release)
+    selected = release.selected
+    triggers, endpoints = selected.of_kind(Kind.TRIGGER), selected.of_kind(Kind.MANAGED_PRIVATE_ENDPOINT)
+    started = [item for item in triggers if stated_state(item, release.options)]
+    owned = [item for item in release.owned.values() if item.properties]
+    # Pipelines that call one another may be in the factory already. They have a rule, which can be exempted.
+    others = {each: item for each, item in selected.items() if each.kind is not Kind.PIPELINE}
+    if problems := [
+        *refusals.unknown_states(triggers),
+        *(problem for item in started for problem in refusals.cannot_start(item)),
+        *break_cycles(Graph(others.values(), known=release.needs), others, set(others)),
+        *refusals.endpoint_clashes(endpoints, [*endpoints, *owned]),
+    ]:
+        raise InputError(*_masked(problems, known_secrets(release.content)))
 
 
 def _with_parameters_as(live: Content, wanted: list[FactoryObject], situation: Situation) -> Content:

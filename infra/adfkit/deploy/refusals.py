@@ -10,6 +10,7 @@ from adfkit.content.global_parameters import declared_parameters, uses_global_pa
 from adfkit.content.graph import Graph, dependencies
 from adfkit.content.model import DEFAULT_RUNTIME, Content, FactoryObject, Kind, ObjectId
 from adfkit.content.shapes import as_object
+from adfkit.content.stage.tokens import is_stand_in
 from adfkit.deploy.definition import comparable, endpoint_target, has_type, is_running, schedule
 from adfkit.deploy.masks import unbacked_masks
 from adfkit.deploy.model import Action, Change
@@ -31,7 +32,9 @@ def unknown_states(wanted: Iterable[FactoryObject]) -> Iterator[Problem]:
     """A mistyped "Started" must not stop a trigger."""
     for item in wanted:
         state = item.properties.get("runtimeState") if item.id.kind is Kind.TRIGGER else None
-        if state not in (None, "") and str(state).strip().lower() not in ("started", "stopped", "disabled"):
+        if state in (None, "") or is_stand_in(state):
+            continue
+        if str(state).strip().lower() not in ("started", "stopped", "disabled"):
             yield about(item, f"has the runtimeState {state!r}.", "Use Started or Stopped.")
 
 
@@ -76,7 +79,7 @@ def of_change(change: Change, options: Options) -> Iterator[Problem]:
         fix = f"Stop it in Studio when no package is running, or pass --exclude '{item.id}'."
         yield about(item, "is a started SSIS runtime, and Azure changes or deletes only a stopped one.", fix)
     if change.start and change.desired and item.id.kind is Kind.TRIGGER:
-        yield from _cannot_start(item)
+        yield from cannot_start(item)
 
 
 def _immutable(item: FactoryObject, live: FactoryObject) -> Iterator[Problem]:
@@ -97,20 +100,20 @@ def _immutable(item: FactoryObject, live: FactoryObject) -> Iterator[Problem]:
                 )
 
 
-def _cannot_start(trigger: FactoryObject) -> Iterator[Problem]:
+def cannot_start(trigger: FactoryObject) -> Iterator[Problem]:
     properties, recurrence = trigger.properties, schedule(trigger)
     if has_type(trigger, "ScheduleTrigger") or "pipelines" in properties:
         if not properties.get("pipelines"):
             fix = "Give it one, or set its runtimeState to Stopped."
             yield about(trigger, "would be started, but has no pipeline.", fix)
         start = recurrence.get("startTime")
-        if str(recurrence.get("timeZone")).upper() == "UTC" and isinstance(start, str) and not _has_zone(start):
+        if str(recurrence.get("timeZone")).upper() == "UTC" and isinstance(start, str) and _lacks_zone(start):
             fix = "End its startTime with Z, here or in the stage file that sets it."
             yield about(trigger, f"is scheduled in UTC, and would not start at {start!r}.", fix)
 
 
-def _has_zone(time: str) -> bool:
-    return any(mark in time.partition("T")[2] for mark in "Z+-")
+def _lacks_zone(time: str) -> bool:
+    return not (is_stand_in(time) or any(mark in time.partition("T")[2] for mark in "Z+-"))
 
 
 def missing_references(
@@ -179,13 +182,13 @@ def _some(objects: Sequence[ObjectId]) -> str:
     return ", ".join(map(str, sorted(objects)[:3])) + others
 
 
-def endpoint_clashes(changes: Sequence[Change], final: Mapping[ObjectId, FactoryObject]) -> Iterator[Problem]:
+def endpoint_clashes(created: Iterable[FactoryObject], final: Iterable[FactoryObject]) -> Iterator[Problem]:
     """A factory takes one managed private endpoint per target."""
     holders: dict[tuple[str, str], list[ObjectId]] = {}
-    for item in final.values():
+    for item in final:
         if item.id.kind is Kind.MANAGED_PRIVATE_ENDPOINT:
             holders.setdefault(endpoint_target(item), []).append(item.id)
-    for item in (each.desired for each in changes if each.desired and each.write is Action.CREATE):
+    for item in created:
         if item.id.kind is Kind.MANAGED_PRIVATE_ENDPOINT:
             for other in holders[endpoint_target(item)]:
                 if other != item.id:

@@ -208,7 +208,7 @@ class FactoryContent(StepResource, module="adfkit", name="FactoryContent"):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         from adfkit.deploy import digests
-        from adfkit.deploy.planner import require_objects
+        from adfkit.deploy.planner import require_publishable
         from adfkit.platform.component import require
         from adfkit.platform.gate import enforce_content_rules
         from adfkit.platform.inventory import Inventory
@@ -261,7 +261,7 @@ class FactoryContent(StepResource, module="adfkit", name="FactoryContent"):
                     owned=ours().values(),
                     factory_name=name_in(factory_id),
                 )
-            require_objects(release)
+            require_publishable(release)
             if not built:
                 enforce_content_rules(release, project)
             needed.update(*release.needs.values())
