@@ -48,7 +48,7 @@ def require_whole(content: Content) -> None:
 
 def require_deployable(stack: StackSettings, releases: Collection[Release]) -> None:
     """Raise what an update refuses apart from the rules, and so whatever their levels and exemptions are."""
-    from adfkit.deploy.planner import require_sound_stack  # Only a stack needs it.
+    from adfkit.deploy.soundness import require_sound_stack  # Only a stack needs it.
 
     try:
         # The caller has applied the rules, but not asked whether the stack may take that environment's.

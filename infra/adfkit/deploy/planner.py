@@ -2,36 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
 
 from adfkit.content.global_parameters import declared_parameters
 from adfkit.content.graph import Graph
 from adfkit.content.model import Content, FactoryObject, Kind, ObjectId
-from adfkit.content.secrets import known_secrets, mask_text
-from adfkit.content.source import require_sound
+from adfkit.content.secrets import known_secrets
 from adfkit.deploy import refusals
 from adfkit.deploy.backfill import long_backfills
 from adfkit.deploy.comparison import compare
-from adfkit.deploy.definition import endpoint_target, stated_state
+from adfkit.deploy.definition import endpoint_target
 from adfkit.deploy.duplicates import hand_over, planned_duplicates
 from adfkit.deploy.leftovers import NOT_PRUNED, leftovers
 from adfkit.deploy.masks import credential, masks_in
 from adfkit.deploy.model import Action, Change, Kept, Plan, Situation
-from adfkit.deploy.notes import is_reserved
 from adfkit.deploy.ordering import break_cycles, in_order, waits
 from adfkit.deploy.refusals import about
+from adfkit.deploy.soundness import require_objects
 from adfkit.deploy.states import States
 from adfkit.errors import InputError, Problem
 from adfkit.stack.options import Options, StopTriggers
 from adfkit.stack.release import Release
 
-if TYPE_CHECKING:
-    from adfkit.settings.azure_policy import Footprint
-    from adfkit.settings.stack import StackSettings
-
-_T = TypeVar("_T")
 _LEFT_TO_THE_RULES = ("arm-parameter-limit", "credential-in-plain-field")
 
 
@@ -83,7 +76,7 @@ def plan(release: Release, live: Content, situation: Situation | None = None) ->
         *refusals.of_deletions(changes, graph, live, options),
     ]
     if problems:
-        raise InputError(*_masked(problems, known))
+        raise InputError(*refusals.masked(problems, known))
     waits_for = waits(changes, graph, final)
     changed = {each.id for each in changes}
     return Plan(
@@ -91,7 +84,7 @@ def plan(release: Release, live: Content, situation: Situation | None = None) ->
         waits_for=waits_for,
         unchanged=sum(item.id not in changed and item.id not in situation.held for item in wanted),
         kept=sorted(kept, key=lambda each: each.id),
-        warnings=_masked(warnings + missing, known),
+        warnings=refusals.masked(warnings + missing, known),
         pause=pause,
         refusals=[*would_duplicate, *long_backfills(states, live)],
         situation=situation,
@@ -106,55 +99,6 @@ def plan(release: Release, live: Content, situation: Situation | None = None) ->
         secrets=known,
         held=situation.held,
     )
-
-
-def require_sound_stack(
-    stack: StackSettings, releases: Collection[Release], apply_rules: Callable[[], _T]
-) -> tuple[_T, Footprint]:
-    """Raise what an update refuses before its first resource, for reasons that need neither Azure nor the state.
-
-    The rules come before the stack's Azure Policy, since a finding names the file and the line.
-    """
-    for release in releases:
-        require_publishable(release)
-    return apply_rules(), stack.allowed_footprint(each.selected for each in releases)
-
-
-def require_objects(release: Release, situation: Situation | None = None) -> None:
-    """Refuse a source that is unsound, or so empty that it must be the wrong folder."""
-    source, options = release.content, release.options
-    emptying = options.prune and options.allow_mass_delete
-    if emptying and not source and all(fault.problem.file == source.root for fault in source.faults):
-        return  # The one fault is that the folder is empty.
-    require_sound(source)
-    if reserved := [item for item in source.values() if is_reserved(item.id)]:
-        fix = "Rename it. If it came from the factory, delete the file."
-        raise InputError(*(about(item, "has a name that adfkit keeps for its own records.", fix) for item in reserved))
-    if release.ambiguity:
-        raise InputError(release.ambiguity)
-    if emptying or (situation and (situation.restoring or situation.offline)):
-        return
-    if not source or (options.prune and all(each.kind is Kind.FACTORY for each in source)):
-        fix = "Give the folder that holds pipeline/, dataset/ and the like."
-        raise InputError(Problem("The source holds no factory objects.", fix, source.root))
-
-
-def require_publishable(release: Release) -> None:
-    """The refusals of `plan` that the source alone gives cause for, so that an update stops before its first change."""
-    require_objects(release)
-    selected = release.selected
-    triggers, endpoints = selected.of_kind(Kind.TRIGGER), selected.of_kind(Kind.MANAGED_PRIVATE_ENDPOINT)
-    started = [item for item in triggers if stated_state(item, release.options)]
-    owned = [item for item in release.owned.values() if item.properties]
-    # Pipelines that call one another may be in the factory already. They have a rule, which can be exempted.
-    others = {each: item for each, item in selected.items() if each.kind is not Kind.PIPELINE}
-    if problems := [
-        *refusals.unknown_states(triggers),
-        *(problem for item in started for problem in refusals.cannot_start(item)),
-        *break_cycles(Graph(others.values(), known=release.needs), others, set(others)),
-        *refusals.endpoint_clashes(endpoints, [*endpoints, *owned]),
-    ]:
-        raise InputError(*_masked(problems, known_secrets(release.content)))
 
 
 def _with_parameters_as(live: Content, wanted: list[FactoryObject], situation: Situation) -> Content:
@@ -211,7 +155,3 @@ def _with_live_parameters(
     others = {name: each for name, each in declared_parameters(live).items() if name.lower() not in ours}
     kept += [Kept(ObjectId(Kind.FACTORY, f"{item.id.name}.globalParameters.{name}"), NOT_PRUNED) for name in others]
     return replace(item, properties=item.properties | {"globalParameters": declared_parameters(item) | others})
-
-
-def _masked(problems: list[Problem], known: frozenset[str]) -> list[Problem]:
-    return [replace(each, message=mask_text(each.message, known), fix=mask_text(each.fix, known)) for each in problems]

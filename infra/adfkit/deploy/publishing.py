@@ -23,10 +23,10 @@ from adfkit.deploy.model import Action, Plan, Situation
 from adfkit.deploy.notes import Owed, Pause, Records
 from adfkit.deploy.operations import Operations
 from adfkit.deploy.outcome import Event, Outcome
-from adfkit.deploy.planner import require_objects
 from adfkit.deploy.records import address, forget_stopped, records_folder, stopped_locally
 from adfkit.deploy.rollback_mark import leave_mark
 from adfkit.deploy.snapshots import Snapshot
+from adfkit.deploy.soundness import require_objects
 from adfkit.deploy.vault_secrets import SecretCheck
 from adfkit.errors import InputError, Problem
 from adfkit.stack.project import has_settings, load_stack, project_folder

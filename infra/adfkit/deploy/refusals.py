@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from adfkit.content.departures import Fault, departures
 from adfkit.content.edits import has_value
 from adfkit.content.global_parameters import declared_parameters, uses_global_parameters
 from adfkit.content.graph import Graph, dependencies
 from adfkit.content.model import DEFAULT_RUNTIME, Content, FactoryObject, Kind, ObjectId
+from adfkit.content.secrets import mask_text
 from adfkit.content.shapes import as_object
 from adfkit.content.stage.tokens import is_stand_in
 from adfkit.deploy.definition import comparable, endpoint_target, has_type, is_running, schedule
@@ -26,6 +28,10 @@ _SUGGESTIONS = 20  # Each one searches every name.
 
 def about(item: FactoryObject, message: str, fix: str = "") -> Problem:
     return Problem(f"{item.id} {message}", fix, item.origin.file if item.origin else None)
+
+
+def masked(problems: list[Problem], known: frozenset[str]) -> list[Problem]:
+    return [replace(each, message=mask_text(each.message, known), fix=mask_text(each.fix, known)) for each in problems]
 
 
 def unknown_states(wanted: Iterable[FactoryObject]) -> Iterator[Problem]:

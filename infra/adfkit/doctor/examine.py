@@ -14,7 +14,7 @@ from adfkit.common.background import in_background
 from adfkit.common.lookup import at
 from adfkit.content.model import ObjectId
 from adfkit.content.shapes import as_list
-from adfkit.deploy.planner import require_sound_stack
+from adfkit.deploy.soundness import require_sound_stack
 from adfkit.doctor import resources, rights, secrets, sign_in, vms
 from adfkit.doctor.model import Check, Diagnosis, Topic, ok, problem, unknown
 from adfkit.doctor.pulumi_stack import open_stack

@@ -208,7 +208,7 @@ class FactoryContent(StepResource, module="adfkit", name="FactoryContent"):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         from adfkit.deploy import digests
-        from adfkit.deploy.planner import require_publishable
+        from adfkit.deploy.soundness import require_publishable
         from adfkit.platform.component import require
         from adfkit.platform.gate import enforce_content_rules
         from adfkit.platform.inventory import Inventory

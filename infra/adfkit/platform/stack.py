@@ -15,7 +15,7 @@ from pulumi_azure_native import compute, monitor, network
 
 from adfkit.content.model import Kind
 from adfkit.content.stage.rows import stage_name
-from adfkit.deploy.planner import require_sound_stack
+from adfkit.deploy.soundness import require_sound_stack
 from adfkit.errors import InputError, Problem
 from adfkit.facts.resource_ids import name_in
 from adfkit.platform.access import DataAccess, VaultLink
