@@ -306,3 +306,13 @@ def test_a_refresh_shows_what_a_kill_left_stopped_even_without_a_state_in_the_so
 
     assert digests.observed(published, source, Options(), [], Situation()) == digests.source_digests(Release(source))
     assert digests.observed(published, source, Options(), [], after_kill)["trigger.T"] == "left stopped in the factory"
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [({"state": "${Env:STATE}"}, "has the runtimeState"), ({"startTime": "${Env:START}"}, "would not start")],
+)
+def test_a_token_that_nothing_fills_in_does_not_stop_a_trigger(site, change, told):
+    site.deploy({"pipeline.P": wait(), "trigger.T": trigger("P")})
+    assert told in site.refuses({"pipeline.P": wait(), "trigger.T": trigger("P", **change)})
+    assert site.running == ["T"]

@@ -33,6 +33,7 @@ REFUSED = {
     "would not start at '2030-01-01T00:00:00'": {"trigger.T": schedule("2030-01-01T00:00:00")},
     "has no pipeline": {"trigger.T": schedule(pipelines=[])},
     "has the runtimeState 'Startd'": {"trigger.T": schedule(runtimeState="Startd")},
+    "has the runtimeState 'x": {"trigger.T": schedule(runtimeState="x${Env:STATE}")},
     "in a cycle": {"trigger.A": window("B"), "trigger.B": window("A")},
     "same target as managedPrivateEndpoint.a": {f"managedPrivateEndpoint.{name}": ENDPOINT for name in "ab"},
     "same target as managedPrivateEndpoint.stacks": {"managedPrivateEndpoint.a": ENDPOINT | {"groupId": "blob"}},

@@ -67,11 +67,11 @@ def plan(release: Release, live: Content, situation: Situation | None = None) ->
         warnings.append(Problem(message, "Without --prune they stay."))
     created = [each.desired for each in changes if each.desired and each.write is Action.CREATE]
     problems = [
-        *(() if situation.offline else [*missing, *refusals.unknown_states(wanted)]),
+        *(() if situation.offline else [*missing, *refusals.unknown_states(wanted, source)]),
         *(() if situation.offline or situation.restoring else refusals.malformed_updates(changes)),
         *refusals.parameters_in_use(removed, final),
         *break_cycles(graph, final, written),
-        *(problem for change in changes for problem in refusals.of_change(change, options)),
+        *(problem for change in changes for problem in refusals.of_change(change, release)),
         *refusals.endpoint_clashes(created, final.values()),
         *refusals.of_deletions(changes, graph, live, options),
     ]

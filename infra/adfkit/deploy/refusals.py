@@ -12,7 +12,6 @@ from adfkit.content.graph import Graph, dependencies
 from adfkit.content.model import DEFAULT_RUNTIME, Content, FactoryObject, Kind, ObjectId
 from adfkit.content.secrets import mask_text
 from adfkit.content.shapes import as_object
-from adfkit.content.stage.tokens import is_stand_in
 from adfkit.deploy.definition import comparable, endpoint_target, has_type, is_running, schedule
 from adfkit.deploy.masks import unbacked_masks
 from adfkit.deploy.model import Action, Change
@@ -34,11 +33,11 @@ def masked(problems: list[Problem], known: frozenset[str]) -> list[Problem]:
     return [replace(each, message=mask_text(each.message, known), fix=mask_text(each.fix, known)) for each in problems]
 
 
-def unknown_states(wanted: Iterable[FactoryObject]) -> Iterator[Problem]:
+def unknown_states(wanted: Iterable[FactoryObject], source: Content) -> Iterator[Problem]:
     """A mistyped "Started" must not stop a trigger."""
     for item in wanted:
         state = item.properties.get("runtimeState") if item.id.kind is Kind.TRIGGER else None
-        if state in (None, "") or is_stand_in(state):
+        if state in (None, "") or (item.id, ("runtimeState",)) in source.unknown:
             continue
         if str(state).strip().lower() not in ("started", "stopped", "disabled"):
             yield about(item, f"has the runtimeState {state!r}.", "Use Started or Stopped.")
@@ -67,8 +66,8 @@ def unreadable_parameters(source: Content) -> Iterator[Problem]:
             yield about(item, f"is malformed, so its global parameters are not published. {each.message}")
 
 
-def of_change(change: Change, options: Options) -> Iterator[Problem]:
-    item = change.desired or change.live
+def of_change(change: Change, release: Release) -> Iterator[Problem]:
+    item, options = change.desired or change.live, release.options
     assert item
     if change.write is Action.UPDATE and change.live:
         yield from _immutable(item, change.live)
@@ -85,7 +84,7 @@ def of_change(change: Change, options: Options) -> Iterator[Problem]:
         fix = f"Stop it in Studio when no package is running, or pass --exclude '{item.id}'."
         yield about(item, "is a started SSIS runtime, and Azure changes or deletes only a stopped one.", fix)
     if change.start and change.desired and item.id.kind is Kind.TRIGGER:
-        yield from cannot_start(item)
+        yield from cannot_start(item, release.content)
 
 
 def _immutable(item: FactoryObject, live: FactoryObject) -> Iterator[Problem]:
@@ -106,20 +105,21 @@ def _immutable(item: FactoryObject, live: FactoryObject) -> Iterator[Problem]:
                 )
 
 
-def cannot_start(trigger: FactoryObject) -> Iterator[Problem]:
+def cannot_start(trigger: FactoryObject, source: Content) -> Iterator[Problem]:
     properties, recurrence = trigger.properties, schedule(trigger)
     if has_type(trigger, "ScheduleTrigger") or "pipelines" in properties:
         if not properties.get("pipelines"):
             fix = "Give it one, or set its runtimeState to Stopped."
             yield about(trigger, "would be started, but has no pipeline.", fix)
-        start = recurrence.get("startTime")
-        if str(recurrence.get("timeZone")).upper() == "UTC" and isinstance(start, str) and _lacks_zone(start):
+        is_unknown = (trigger.id, ("typeProperties", "recurrence", "startTime")) in source.unknown
+        start = None if is_unknown else recurrence.get("startTime")
+        if str(recurrence.get("timeZone")).upper() == "UTC" and isinstance(start, str) and not _has_zone(start):
             fix = "End its startTime with Z, here or in the stage file that sets it."
             yield about(trigger, f"is scheduled in UTC, and would not start at {start!r}.", fix)
 
 
-def _lacks_zone(time: str) -> bool:
-    return not (is_stand_in(time) or any(mark in time.partition("T")[2] for mark in "Z+-"))
+def _has_zone(time: str) -> bool:
+    return any(mark in time.partition("T")[2] for mark in "Z+-")
 
 
 def missing_references(

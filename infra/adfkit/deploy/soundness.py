@@ -66,8 +66,8 @@ def require_publishable(release: Release) -> None:
     # Pipelines that call one another may be in the factory already. They have a rule, which can be exempted.
     others = {each: item for each, item in selected.items() if each.kind is not Kind.PIPELINE}
     if problems := [
-        *refusals.unknown_states(triggers),
-        *(problem for item in started for problem in refusals.cannot_start(item)),
+        *refusals.unknown_states(triggers, selected),
+        *(problem for item in started for problem in refusals.cannot_start(item, selected)),
         *break_cycles(Graph(others.values(), known=release.needs), others, set(others)),
         *refusals.endpoint_clashes(endpoints, [*endpoints, *owned]),
     ]:
