@@ -16,6 +16,7 @@ from pulumi_azure_native import databricks, datafactory, managedidentity, networ
 
 from adfkit import platform as adf
 from adfkit.errors import InputError
+from adfkit.platform import running
 from adfkit.platform.rest import RestResource
 from adfkit.settings.names import refusal
 from support.factories import REPOSITORY
@@ -261,6 +262,36 @@ def test_only_a_rest_resource_that_creates_an_object_of_this_factory_is_owned(so
     built = build(program)
     assert built.one("FactoryContent").inputs["owned"] == ["linkedService.LS_Own"]
     assert built.one("FactoryContent").follows(built.one("RestResource", "own"))
+
+
+def test_a_rest_resource_is_owned_at_the_earlier_api_version_too(source):
+    def program(context):
+        factory, path = adf.Factory("sales", context), source_that_needs(source, "LS_A")
+        adf.FactoryContent("content", adf.ContentSettings(path=path, prune=True), factory_id=factory)
+        own = pulumi.Output.concat(factory.id, "/pipelines/Own")
+        RestResource("own", resource_id=own, body={}, api_version="2017-09-01-preview")
+
+    assert build(program).one("FactoryContent").inputs["owned"] == ["pipeline.Own"]
+
+
+@pytest.mark.parametrize(
+    "declare",
+    [
+        lambda late: RestResource("own", resource_id=late(outside("Microsoft.DataFactory/factories/a/b/c")), body={}),
+        lambda late: datafactory.Pipeline("own", factory_name=late("a"), resource_group_name="rg", pipeline_name="c"),
+    ],
+)
+def test_only_prune_refuses_an_object_whose_name_waits_for_the_publish(source, monkeypatch, declare):
+    def program(prune, context):
+        settings = adf.ContentSettings(path=path, prune=prune)
+        content = adf.FactoryContent("content", settings, factory_id=adf.Factory("sales", context))
+        declare(lambda text: content.id.apply(lambda _: text))
+
+    path = source_that_needs(source, "LS_A")
+    monkeypatch.setattr(running, "STALL_SECONDS", 0.5)
+    assert build(partial(program, False)).all("FactoryContent")
+    with pytest.raises(InputError, match="own: The program must wait here"):
+        build(partial(program, True))
 
 
 def test_an_inline_program_owns_its_early_objects_and_none_of_an_earlier_program(source):

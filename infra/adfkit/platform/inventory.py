@@ -11,6 +11,7 @@ import pulumi
 
 from adfkit.common.reach import reach
 from adfkit.content.model import Kind, ObjectId
+from adfkit.errors import Problem
 from adfkit.facts.resource_ids import name_in
 from adfkit.platform.component import require
 from adfkit.platform.references import text_of
@@ -31,6 +32,7 @@ TYPED: dict[Kind, tuple[str, str]] = {
 }
 _KINDS = {f"azure-native:datafactory:{class_name}": kind for kind, (class_name, _) in TYPED.items()}
 _COLLECTIONS = {kind.collection.lower(): kind for kind in Kind if kind is not Kind.FACTORY}
+_FACTORY_APIS = (FACTORY_API, "2017-09-01-preview")
 _OBJECT_ID = re.compile(r"/providers/Microsoft\.DataFactory/factories/([^/]+)/(.+)/([^/]+)$", re.IGNORECASE)
 
 
@@ -45,6 +47,8 @@ class Inventory:
     """The owned objects that `watch` has found."""
     unnamed: dict[str, str] = field(default_factory=dict)
     """The azure-native objects that the provider will name: the argument that each lacks, by its Pulumi name."""
+    unresolved: list[Problem] = field(default_factory=list)
+    """Why `watch` cannot tell what some resource is, which matters only to `prune`."""
     sql: dict[str, str] = field(default_factory=dict)
     grants: dict[tuple[str, str], str] = field(default_factory=dict)
     """The component that gives each pair of target and holder its access."""
@@ -82,10 +86,16 @@ class Inventory:
                 own(ObjectId(kind, parts[3]), resource)
 
         def note(args: pulumi.ResourceTransformationArgs) -> None:
+            try:
+                identify(args)
+            except ProgramError as error:
+                self.unresolved += error.problems
+
+        def identify(args: pulumi.ResourceTransformationArgs) -> None:
             props = args.props if isinstance(args.props, Mapping) else vars(args.props)
             if isinstance(args.resource, RestResource):
                 # The version saves waiting for the ids of other services. Without `initial` it creates nothing.
-                if props["apiVersion"] == FACTORY_API and props.get("initial") is not None:
+                if props["apiVersion"] in _FACTORY_APIS and props.get("initial") is not None:
                     own_by_id(props["resourceId"], args.resource, args.name)
             elif (kind := _KINDS.get(args.type_)) and is_this(text_of(props.get("factory_name"), args.name)):
                 if props.get(argument := TYPED[kind][1]) is None:
@@ -108,6 +118,8 @@ class Inventory:
     def close(self, needed: Iterable[ObjectId], *, prune: bool) -> list[pulumi.Resource]:
         """What a publish waits for. An object that it does not need may itself wait for the publish."""
         self.closed = True
+        if prune and self.unresolved:
+            raise ProgramError(*self.unresolved)
         if prune and self.unnamed:
             raise ProgramError(
                 *(
