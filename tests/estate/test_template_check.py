@@ -372,3 +372,97 @@ def test_a_literal_secret_never_shows(adfkit, place, format):
     result = adfkit("check", "main.json", "--all", "--format", format)
     assert result.exit_code == 1 and "resource-inline-secret" in result.stdout
     assert SECRET.lower() not in (result.stdout + result.stderr).lower()
+
+
+@pytest.mark.parametrize("place", [vault_secret, argument])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "stsales01prod",
+        "0923-164208-a1b2c3d4",
+        "contoso.com",
+        "ops@contoso.com",
+        "CORP\\svc_adf",
+        "10.0.0.4",
+        "SQL01.corp.contoso.com",
+        "tcp:sql1.database.windows.net,1433",
+        "jdbc:sqlserver://sql1.database.windows.net:1433;database=sales",
+        "https://adb-123.4.azuredatabricks.net",
+        "/sql/1.0/warehouses/a1b234c567d8e9fa",
+        "\\\\files01\\share",
+        '{"retries": 1}',
+    ],
+)
+def test_a_name_or_an_address_is_no_error(check, place, value):
+    assert "error" not in [each["level"] for each in leaks(check(place(value)))]
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    "value",
+    [
+        "PrivateSettingsRef:Admin",
+        "ssh-rsa AAAAB3Nza1 ops",
+        "/providers/Microsoft.Authorization/a/1",
+        "@body('a').value",
+    ],
+)
+def test_a_reference_or_a_public_key_is_no_leak(check, place, value):
+    assert not leaks(check(place(value)))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '$text = "Server=$server;Password=PW;"',
+        "sqlcmd -Q \"CREATE USER a WITH PASSWORD = 'PW'\"",
+        'curl "https://st1.blob.core.windows.net/a?sv=1&sig=PW"',
+        'curl -d "client_id=$ID&client_secret=PW&scope=a" "$URL"',
+    ],
+)
+def test_a_variable_of_a_script_is_no_error(check, script):
+    def levels(value):
+        properties = {"scriptContent": script.replace("PW", value)}
+        document = template([resource("Microsoft.Resources/deploymentScripts", "s", properties)])
+        return [each["level"] for each in leaks(check(document))]
+
+    assert all("error" not in levels(each) for each in ("$pw", "$Env:PW", "$($keys[0].Value)"))
+    assert levels(SECRET) == levels("$3cr3tW0rd") == ["error"]
+
+
+def test_a_name_in_a_vault_is_not_masked_elsewhere(check):
+    document = vault_secret("stsales01prod")
+    document["resources"] += [factory(), sql("'<password>'") | {"name": "adf-sales/ls_stsales01prod"}]
+    assert "***" not in json.dumps(check(document))
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        resource(f"{VAULT}/secrets", "kv/sql-password", {"value": "hunter2x"}),
+        resource(f"{VAULT}/secrets", "[format('{0}/{1}', parameters('vault'), 'maps-key')]", {"value": "0f3a9c1d27"}),
+        resource(f"{VAULT}/secrets", "kv/hash", {"value": "0f3a9c1d27b8e4f6" * 2}),
+        resource(f"{VAULT}/secrets", "kv/db", {"value": f"postgres://ops:{SECRET}@db1.example.com/a"}),
+        resource("Microsoft.Synapse/workspaces", "w", {"sqlAdministratorLoginPassword": "Summer-2026"}),
+        resource("Microsoft.App/containerApps", "a", {"configuration": {"secrets": [{"name": "db", "value": SECRET}]}}),
+        resource("Microsoft.App/jobs", "a", {"environmentVariables": [{"name": "DB", "secureValue": SECRET}]}),
+    ],
+)
+def test_a_place_for_secrets_makes_an_error(check, declared):
+    document = template([factory(), declared], parameters={"vault": {"type": "string"}})
+    assert [each["level"] for each in leaks(check(document))] == ["error"]
+
+
+@pytest.mark.parametrize("place", [vault_secret, machine, output, argument])
+@pytest.mark.parametrize("branches", [f"'{SECRET}', parameters('given')", f"'', '{SECRET}'"])
+def test_a_fallback_password_is_a_leak(check, place, branches):
+    document = place(f"[if(empty(parameters('given')), {branches})]") | {"parameters": {"given": SECURE}}
+    assert [each["level"] for each in leaks(check(document))] == ["error"]
+
+
+@pytest.mark.parametrize("key", [SECRET, f"https://ops:{SECRET[::-1]}@example.com/"])
+def test_a_secret_in_a_key_reaches_neither_a_path_nor_the_baseline(check, adfkit, key):
+    found = check(template([factory()], variables={"logins": {key: {"password": SECRET}}}))
+    adfkit("check", "main.json", "--write-baseline")
+    shown = json.dumps(found) + Path("policies/baseline.json").read_text()
+    assert leaks(found) and key.lower() not in shown.lower()

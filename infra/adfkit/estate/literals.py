@@ -10,7 +10,16 @@ from adfkit.content.secrets import mask_text
 from adfkit.content.shapes import as_object
 from adfkit.content.stage.tokens import is_stand_in
 from adfkit.estate.unknowns import Evaluation, PartialTemplate, text_of
-from adfkit.rules.resources import Unknown, peek
+from adfkit.rules.resources import Unknown, leaves, peek
+
+
+class _EitherWay(PartialTemplate):
+    """Of a choice that only a deployment makes, it takes the branch that has text, such as a fallback password."""
+
+    def _either(self, test: Unknown, *branches: Json) -> Json:
+        with_text = (each for each in branches if any(isinstance(leaf, str) and leaf for leaf in leaves(each)))
+        unknown = super()._either(test, *branches)
+        return unknown if isinstance(unknown, Unknown) and unknown.later else next(with_text, unknown)
 
 
 class Literals:
@@ -28,7 +37,7 @@ class Literals:
         arguments = {name.lower(): peek(entry, "value") for name, entry in entries.items()}
         arguments = {name: value for name, value in arguments.items() if value is not None}
         hidden = dict.fromkeys(self._secure, evaluation.blank)
-        self._template = PartialTemplate(document, arguments | hidden, {}, evaluation)
+        self._template = _EitherWay(document, arguments | hidden, {}, evaluation)
 
     def _is_secure(self, declaration: Json) -> bool:
         definition = str(as_object(declaration).get("$ref")).rpartition("/")[2]

@@ -151,9 +151,12 @@ class PartialTemplate(Template):
         self._evaluation.step()
         if name.lower() == "if" and len(arguments) == 3:
             if isinstance(test := arguments[0](), Unknown):
-                return self._evaluation.unknown(name, test, arguments[1](), arguments[2]())
+                return self._either(test, arguments[1](), arguments[2]())
             return arguments[1 if test else 2]()
         return super()._call(name, arguments)
+
+    def _either(self, test: Unknown, *branches: Json) -> Json:
+        return self._evaluation.unknown("if", test, *branches)
 
     def _apply(self, name: str, values: list[Json]) -> Json:
         function = name.lower()

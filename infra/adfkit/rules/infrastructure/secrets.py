@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from adfkit.content.edits import value_at
 from adfkit.content.model import FactoryObject, Json, JsonPath, Kind, ObjectId
-from adfkit.content.secret_text import is_credential_name, is_words
-from adfkit.content.secrets import mask_text, scan, secret_values
+from adfkit.content.secret_text import embedded, is_credential_name, is_words
+from adfkit.content.secrets import Secret, mask_text, scan
 from adfkit.facts import resource_types as arm
 from adfkit.rules.model import Hit, Level, Options, rule
 from adfkit.rules.resources import Resource, Unknown, known, peek
 
 _OBJECTS = (arm.RUNTIME, arm.CREDENTIAL, arm.LINKED_SERVICE, arm.DATASET, arm.DATA_FLOW, arm.PIPELINE, arm.TRIGGER)
 _CONTENT = {each.lower() for each in (*_OBJECTS, arm.GLOBAL_PARAMETERS)}
-_REFERENCE = re.compile(r"@[\w.]+\(.*[)\]]|/subscriptions/.*", re.DOTALL)
-"""App Service's reference to a vault, a logic app's expression, or a resource's id."""
-_ADDRESS = re.compile(r"([a-z\d-]+\.){2,}[a-z]+([:,]\d+)?|[\w ]+=[^;]+;\s*[\w ]+=.*")
-"""A host or a connection string."""
+_PUBLIC = re.compile(
+    r"@[\w.]+\(.*[)\]](\??\.\w+)*|PrivateSettingsRef:.*|/(subscriptions|providers)/.*|(ssh|ecdsa)-[\w-]+ AAAA.*",
+    re.DOTALL | re.IGNORECASE,
+)
+"""A reference of App Service, a logic app or the DSC extension, a resource's id, or a public key."""
+_ADDRESS = re.compile(
+    r"(tcp:)?(([A-Za-z\d-]+\.){2,}[A-Za-z]{2,12}|\d+(\.\d+){3})([:,]\d+)?|(\w+[:=])?\w+://.*|[\w ]+=[^;]+;\s*[\w ]+=.*"
+)
+"""A host, a URL or a connection string."""
+_PATH = re.compile(r"(/[\w.-]+){2,}/?|(\\|[A-Za-z]:)(\\[\w.$ -]+)+\\?")
+_NAME = re.compile(r"[a-z\d._-]{1,24}|[\w.+-]+@([\w-]+\.)+[a-z]+|[\w.-]+\\[\w.$-]+|\{.*\}")
+"""A resource's name, an e-mail address, a domain's account or a server's instance, or settings in JSON."""
 _GUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 _USER = re.compile(r"(user(name)?|administratorlogin)$", re.IGNORECASE)
+_KEY = re.compile(r"(key|pass|pw)\d*$", re.IGNORECASE)
+_SCRIPT_VARIABLE = re.compile(r"""["'`\\]*\$([({]|[A-Za-z_]+\d?\b)""")
 _ADMIN_PASSWORDS = ("adminpassword", "administratorloginpassword")
 
 
@@ -55,7 +66,8 @@ def resource_inline_secret(resource: Resource, options: Options) -> Iterator[Hit
 
 def leaked_values(resource: Resource) -> set[str]:
     """The certain secrets that a template holds for this resource, to be masked wherever else they stand."""
-    return set() if resource.kind in _CONTENT else secret_values([_for_scanner(resource)])
+    secrets = [] if resource.kind in _CONTENT else scan(_for_scanner(resource))
+    return {value for secret in secrets for value in _certain_values(resource, secret)}
 
 
 def _for_scanner(resource: Resource) -> FactoryObject:
@@ -71,25 +83,37 @@ def _for_scanner(resource: Resource) -> FactoryObject:
             return [marked(each, (*path, index)) for index, each in enumerate(node)]
         if not isinstance(node, str):
             return node
-        if _REFERENCE.fullmatch(node) and mask_text(node) == node:
+        if _PUBLIC.fullmatch(node) and mask_text(node) == node:
             return None
-        if resource.kind == arm.SECRET.lower() and place == ("properties", "value") and not _ADDRESS.fullmatch(node):
+        stored = place[-1] == "securevalue" or (place[-3:-2], place[-1]) == (("secrets",), "value")
+        if (stored or _is_vault_value(resource, path)) and not _ADDRESS.fullmatch(node):
             return {"secret": node}
-        return {"type": "SecureString", "value": node} if place[-1] in _ADMIN_PASSWORDS else node
+        return {"type": "SecureString", "value": node} if place[-1].endswith(_ADMIN_PASSWORDS) else node
 
     return FactoryObject(ObjectId(Kind.FACTORY, ""), marked(_filled(resource.literals), ()))
 
 
+def _is_vault_value(resource: Resource, path: JsonPath) -> bool:
+    return resource.kind == arm.SECRET.lower() and [str(step).lower() for step in path] == ["properties", "value"]
+
+
+def _written(resource: Resource, secret: Secret) -> tuple[JsonPath, Json]:
+    """Its path and value in the template, without the mark that the scanner was given."""
+    is_marked = not isinstance(value_at(resource.literals, secret.path[:-1]), dict | list)
+    path = secret.path[:-1] if is_marked else secret.path
+    return path, value_at(resource.literals, path)
+
+
 def _in_template(resource: Resource) -> Iterator[Hit]:
-    lacking = []
+    lacking, hidden = [], resource.secrets | leaked_values(resource)
     for secret in scan(_for_scanner(resource), resource.secrets):
-        is_marked = not isinstance(value_at(resource.literals, secret.path[:-1]), dict | list)
-        path = secret.path[:-1] if is_marked else secret.path
-        place, value = ".".join(map(str, path)), value_at(resource.literals, path)
-        what = "a secret" if secret.whole else secret.what
+        path, value = _written(resource, secret)
+        # A path reaches the JSON format and the baseline, and a key in it may hold a secret too.
+        path = tuple(takewhile(lambda step: isinstance(step, int) or mask_text(step, hidden) == step, path))
+        place, what = ".".join(map(str, path)), "a secret" if secret.whole else secret.what
         if isinstance(value, Unknown):
             lacking.append(value)
-        elif secret.certain and not (secret.whole and _may_be_a_name(path, str(value))):
+        elif _certain_values(resource, secret):
             yield Hit(f"It holds {what} in plain text, at {place}.", path, secret=True)
         else:
             yield Hit(f"It may hold {what} in plain text, at {place}.", path, level=Level.WARNING, secret=True)
@@ -97,12 +121,32 @@ def _in_template(resource: Resource) -> Iterator[Hit]:
         known(value, "a credential")
 
 
-def _may_be_a_name(path: JsonPath, text: str) -> bool:
-    """Vaults and secure parameters also carry user names, hosts and the ids of tenants."""
-    name = next((str(step) for step in reversed(path) if step not in ("value", "defaultValue")), "")
-    if is_credential_name(name) or mask_text(text) != text:
+def _certain_values(resource: Resource, secret: Secret) -> set[str]:
+    path, text = _written(resource, secret)
+    if not (secret.certain and isinstance(text, str)):
+        return set()
+    parts = {text[hit.start : hit.end] for hit in embedded(text) if hit.certain}
+    parts = {each for each in parts if not _SCRIPT_VARIABLE.match(each)}
+    return parts | {text} if secret.whole and (parts or not _may_be_a_name(_name_of(resource, path), text)) else parts
+
+
+def _name_of(resource: Resource, path: JsonPath) -> str:
+    """What the template calls the value at `path`."""
+    if _is_vault_value(resource, path):
+        return str(resource.body.get("name"))
+    while len(path) > 1 and str(path[-1]).lower() in ("value", "defaultvalue", "securevalue"):
+        path = path[:-1]
+    return str(peek(value_at(resource.literals, path), "name") if isinstance(path[-1], int) else path[-1])
+
+
+def _may_be_a_name(name: str, text: str) -> bool:
+    """Vaults and secure parameters also carry the names of users and resources, addresses and ids."""
+    if is_credential_name(name):
+        return bool(_PATH.fullmatch(text))
+    if mask_text(text) != text:
         return False
-    return bool(_USER.search(name) or is_words(text) or _GUID.fullmatch(text) or _ADDRESS.fullmatch(text))
+    shapes = (_ADDRESS, _PATH, _GUID) if _KEY.search(name) else (_ADDRESS, _PATH, _GUID, _NAME)
+    return bool(_USER.search(name) or is_words(text) or any(each.fullmatch(text) for each in shapes))
 
 
 def _in_object(resource: Resource) -> Iterator[Hit]:
