@@ -254,7 +254,11 @@ def variable(value):
     return template([factory()], variables={"sqlPassword": value})
 
 
-PLACES = [vault_secret, machine, app_setting, output, argument, linked_argument, default, variable]
+def named_value(value):
+    return template([resource("Microsoft.ApiManagement/service/namedValues", "a/b", {"secret": True, "value": value})])
+
+
+PLACES = [vault_secret, machine, app_setting, output, argument, linked_argument, default, variable, named_value]
 
 
 def leaks(found):
@@ -352,6 +356,40 @@ def test_a_secure_default_is_reported_once(check, nest):
 )
 def test_vaults_and_secure_parameters_hold_more_than_secrets(check, document, levels):
     assert [each["level"] for each in leaks(check(document))] == levels
+
+
+@pytest.mark.parametrize("nest", [dict, in_module, in_shared_scope])
+@pytest.mark.parametrize("off", [{"condition": False}, {"copy": {"name": "each", "count": 0}}])
+@pytest.mark.parametrize("place", [vault_secret, machine, app_setting, linked_argument])
+def test_a_resource_that_is_not_deployed_is_read_for_secrets_alone(check, place, off, nest):
+    def found(value):
+        document = place(value) | {"parameters": {"x": SECURE}}
+        document["resources"][-1] |= off | {"tags": {"n": "[string(copyIndex())]"}}
+        return check(nest(document))
+
+    assert not leaks(sound := found("[parameters('x')]"))
+    [leak] = leaks(leaking := found(SECRET))
+    assert leak["level"] == "error" and SECRET in Path("main.json").read_text().splitlines()[leak["line"] - 1]
+    assert leaking.keys() - sound.keys() == {"resource-inline-secret"}
+
+
+@pytest.mark.parametrize("nest", [dict, in_module])
+@pytest.mark.parametrize(
+    ("value", "levels"),
+    [
+        ({"sql": SECRET}, ["error"]),
+        ({"sql": {"password": SECRET}}, ["error"]),
+        ({"list": [{"name": "sql1", "value": SECRET}]}, ["error"]),
+        ({"commandToExecute": "powershell -File Setup2.ps1", "account": "stsales01"}, []),
+        ({}, []),
+    ],
+)
+def test_a_secure_object_is_read_member_by_member(check, nest, value, levels):
+    secure = {"type": "secureObject"}
+    as_default = template([factory()], parameters={"all": secure | {"defaultValue": value}})
+    as_argument = template([factory(), module("m", template([], parameters={"all": secure}), all=value)])
+    for document in (as_default, as_argument):
+        assert [each["level"] for each in leaks(check(nest(document)))] == levels
 
 
 def test_a_baselined_secret_does_not_hide_the_next(check, adfkit):

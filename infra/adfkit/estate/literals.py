@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from adfkit.content.export.reader import is_secure
 from adfkit.content.model import Json, JsonObject
-from adfkit.content.secrets import mask_text
+from adfkit.content.secrets import mask_text, scan_json
 from adfkit.content.shapes import as_object
 from adfkit.content.stage.tokens import is_stand_in
 from adfkit.estate.unknowns import Evaluation, PartialTemplate, text_of
@@ -51,37 +51,39 @@ class Literals:
         with self._template.at(indices):
             return as_object(_settled(self._template.evaluate(written)))
 
-    def of_file(self) -> JsonObject:
-        """Without the plain defaults of secure parameters, which the file's reader reports."""
-        reported = {name for name, each in self._declared.items() if is_secure(each) and _has_plain_default(each)}
-        return self._besides_resources(reported)
+    def of_file(self, undeployed: Json) -> JsonObject:
+        """Without the defaults of secure parameters that the file's reader reports."""
+        reported = {name for name, each in self._declared.items() if is_secure(each) and _reader_judges(name, each)}
+        return self._besides_deployed(undeployed, reported)
 
-    def of_deployment(self) -> JsonObject:
+    def of_deployment(self, undeployed: Json) -> JsonObject:
         """The properties of the deployment of this template."""
         given = {name: self._typed(name, "value", peek(entry, "value")) for name, entry in self._given.items()}
-        return {"parameters": _settled(given), "template": self._besides_resources(set())}
+        return {"parameters": _settled(given), "template": self._besides_deployed(undeployed, set())}
 
     def of_shared(self, properties: Json, indices: Mapping[str, Json]) -> JsonObject:
         """The properties of a deployment whose template is linked, or is evaluated in this one's scope."""
         inside = {key: peek(properties, f"template.{key}") for key in ("parameters", "variables", "outputs")}
         return self.of({"parameters": peek(properties, "parameters"), "template": inside}, indices)
 
-    def _besides_resources(self, left_out: set[str]) -> JsonObject:
+    def _besides_deployed(self, undeployed: Json, left_out: set[str]) -> JsonObject:
         defaults = {
             name: self._typed(name, "defaultValue", peek(each, "defaultValue"))
             for name, each in self._declared.items()
             if name not in left_out
         }
-        return self.of(
-            {"parameters": defaults} | {key: self._document.get(key) for key in ("variables", "outputs")}, {}
-        )
+        rest = {key: self._document.get(key) for key in ("variables", "outputs")}
+        return self.of({"parameters": defaults, "resources": undeployed} | rest, {})
 
     def _typed(self, name: str, key: str, value: Json) -> JsonObject:
         return {"type": "SecureString" if name.lower() in self._secure else "", key: value}
 
 
-def _has_plain_default(declaration: JsonObject) -> bool:
-    return not str(declaration.get("defaultValue")).startswith("[")
+def _reader_judges(name: str, declaration: JsonObject) -> bool:
+    """In an object, it knows a secret only by its member's name."""
+    if isinstance(default := declaration.get("defaultValue"), dict):
+        return any(each.certain for each in scan_json({"parameters": {name: declaration}}))
+    return not str(default).startswith("[")
 
 
 def _settled(node: Json) -> Json:

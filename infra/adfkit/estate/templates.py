@@ -33,7 +33,7 @@ def deployed_by(deployment: Resource) -> list[Resource]:
     template, given = (peek(deployment.properties, key) for key in ("template", "parameters"))
     literals = Literals(_folded(template), given, Evaluation(evaluation.blank))
     scope = _Scope(template, given, literals, deployment.address[0] or None, evaluation, deployment.origin)
-    deployment.literals = {"properties": literals.of_deployment()}
+    deployment.literals = {"properties": literals.of_deployment(scope.undeployed())}
     found = [each.resource for each in scope.resources()]
     totals, seen = Counter(each.kind for each in found), Counter[str]()
     for each in found:
@@ -46,9 +46,10 @@ def declared_in(name: str, template: JsonObject, arguments: JsonObject, evaluati
     """The resources of a template that stands alone. Each has its full name in Azure, as in `parent/child`."""
     given = {key: {"value": value} for key, value in arguments.items()}
     literals = Literals(_folded(template), given, Evaluation(Unknown(later=False)))
-    declared = list(_Scope(template, given, literals, "rg", evaluation, "").resources())
+    scope = _Scope(template, given, literals, "rg", evaluation, "")
+    declared, own = list(scope.resources()), literals.of_file(scope.undeployed())
     # The template itself is a deployment too, whose outputs anyone can read.
-    whole = Resource(arm.DEPLOYMENT, name, {"properties": {"template": template}}, literals=literals.of_file())
+    whole = Resource(arm.DEPLOYMENT, name, {"properties": {"template": template}}, literals=own)
     return [*declared, Declared(whole, ())] if template else declared
 
 
@@ -242,6 +243,24 @@ class _Scope:
             if entry.is_module and (module := self._module(entry)):
                 yield from module.resources()
 
+    def undeployed(self) -> Json:
+        """`resources` as written, with those that are deployed left empty. A secret in the others is still a leak."""
+        deployed = {entry.path: entry for entry in self._entries}
+
+        def kept(member: Json, path: JsonPath) -> JsonObject:
+            own = {} if (entry := deployed.get(path)) else _folded(member)
+            if entry and entry.is_module and self._shares_scope(entry):
+                nested = inside(peek(member, "properties.template"), (*path, "properties", "template"))
+                own = {"properties": {"template": {"resources": nested}}}
+            return own | {"resources": inside(member, path)}
+
+        def inside(holder: Json, path: JsonPath) -> Json:
+            if isinstance(members := _folded(holder).get("resources"), dict):
+                return {step: kept(each, (*path, "resources", step)) for step, each in members.items()}
+            return [kept(each, (*path, "resources", step)) for step, each in enumerate(as_list(members))]
+
+        return inside(self._document, self._path)
+
     def _resource(self, entry: _Entry) -> Resource:
         type_, names = entry.type, entry.names
         resource_id, scope = self._place(entry.group, type_, names)
@@ -250,10 +269,10 @@ class _Scope:
             properties = entry.written.get("properties")
             if isinstance(properties, str) or isinstance(peek(properties, "template"), str):
                 properties = self._evaluation.unknown("template")
-            module = self._module(entry)
-            literals = (
-                module._literals.of_deployment() if module else self._literals.of_shared(properties, entry.indices)
-            )
+            if module := self._module(entry):
+                literals = module._literals.of_deployment(module.undeployed())
+            else:
+                literals = self._literals.of_shared(properties, entry.indices)
             return Resource(
                 type_, name, {"properties": properties}, resource_id, origin=origin, literals={"properties": literals}
             )

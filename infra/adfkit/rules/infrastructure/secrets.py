@@ -56,7 +56,7 @@ def resource_inline_secret(resource: Resource, options: Options) -> Iterator[Hit
     It appears in plain text in the state and in previews, and often in git. What a `list` function of the provider
     returns is not a secret until it is wrapped. What only looks like a secret is a warning.
 
-    In a template it reads every resource that is deployed, and the defaults, variables, outputs and modules' arguments.
+    In a template it reads every resource, deployed or not, and the defaults, variables, outputs and modules' arguments.
     """
     if resource.kind not in _CONTENT:
         yield from _in_template(resource)
@@ -85,16 +85,34 @@ def _for_scanner(resource: Resource) -> FactoryObject:
             return node
         if _PUBLIC.fullmatch(node) and mask_text(node) == node:
             return None
-        stored = place[-1] == "securevalue" or (place[-3:-2], place[-1]) == (("secrets",), "value")
-        if (stored or _is_vault_value(resource, path)) and not _ADDRESS.fullmatch(node):
+        if _is_secrets_place(resource, path, node) and not _ADDRESS.fullmatch(node):
             return {"secret": node}
         return {"type": "SecureString", "value": node} if place[-1].endswith(_ADMIN_PASSWORDS) else node
 
     return FactoryObject(ObjectId(Kind.FACTORY, ""), marked(_filled(resource.literals), ()))
 
 
+def _is_secrets_place(resource: Resource, path: JsonPath, text: str) -> bool:
+    place = [str(step).lower() for step in path]
+    if place[-1] == "securevalue" or _is_vault_value(resource, path):
+        return True
+    if place[-1] == "value" and (place[-3:-2] == ["secrets"] or _beside(resource, path, "secret") is True):
+        return True  # A container app's secret, or API Management's.
+    # A secure object also holds commands and settings, so only what reads like a password counts there.
+    holders = (path[: index + 1] for index, step in enumerate(place[:-1]) if step in ("value", "defaultvalue"))
+    in_secure_object = any(_beside(resource, each, "type") == "SecureString" for each in holders)
+    return in_secure_object and " " not in text and not _may_be_a_name(place[-1], text)
+
+
+def _beside(resource: Resource, path: JsonPath, key: str) -> Json:
+    return peek(value_at(resource.literals, path[:-1]), key)
+
+
 def _is_vault_value(resource: Resource, path: JsonPath) -> bool:
-    return resource.kind == arm.SECRET.lower() and [str(step).lower() for step in path] == ["properties", "value"]
+    """One that is not deployed stands among its template's literals, and as a child it has a short type."""
+    if [str(step).lower() for step in path[-2:]] != ["properties", "value"]:
+        return False
+    return str(_beside(resource, path[:-1], "type")).lower() in (arm.SECRET.lower(), "secrets")
 
 
 def _written(resource: Resource, secret: Secret) -> tuple[JsonPath, Json]:
@@ -133,7 +151,7 @@ def _certain_values(resource: Resource, secret: Secret) -> set[str]:
 def _name_of(resource: Resource, path: JsonPath) -> str:
     """What the template calls the value at `path`."""
     if _is_vault_value(resource, path):
-        return str(resource.body.get("name"))
+        return str(_beside(resource, path[:-1], "name") or resource.body.get("name"))
     while len(path) > 1 and str(path[-1]).lower() in ("value", "defaultvalue", "securevalue"):
         path = path[:-1]
     return str(peek(value_at(resource.literals, path), "name") if isinstance(path[-1], int) else path[-1])
