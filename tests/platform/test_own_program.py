@@ -268,7 +268,7 @@ def test_a_rest_resource_is_owned_at_the_earlier_api_version_too(source):
     def program(context):
         factory, path = adf.Factory("sales", context), source_that_needs(source, "LS_A")
         adf.FactoryContent("content", adf.ContentSettings(path=path, prune=True), factory_id=factory)
-        own = pulumi.Output.concat(factory.id, "/pipelines/Own")
+        own = pulumi.Output.concat(factory.id, "/pipelines/Own/")
         RestResource("own", resource_id=own, body={}, api_version="2017-09-01-preview")
 
     assert build(program).one("FactoryContent").inputs["owned"] == ["pipeline.Own"]

@@ -33,7 +33,7 @@ TYPED: dict[Kind, tuple[str, str]] = {
 _KINDS = {f"azure-native:datafactory:{class_name}": kind for kind, (class_name, _) in TYPED.items()}
 _COLLECTIONS = {kind.collection.lower(): kind for kind in Kind if kind is not Kind.FACTORY}
 _FACTORY_APIS = (FACTORY_API, "2017-09-01-preview")
-_OBJECT_ID = re.compile(r"/providers/Microsoft\.DataFactory/factories/([^/]+)/(.+)/([^/]+)$", re.IGNORECASE)
+_OBJECT_ID = re.compile(r"/providers/Microsoft\.DataFactory/factories/([^/]+)/(.+)/([^/]+)/?$", re.IGNORECASE)
 
 
 @dataclass
