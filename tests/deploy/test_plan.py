@@ -191,7 +191,7 @@ def test_every_refusal_comes_at_once(site):
     assert "pipeline.A -> pipeline.B -> pipeline.A" in message
     assert "pipeline.C refers to pipeline.Nowhere" in message
     assert all(f"trigger.W would change its {key}" in message for key in ("interval", "frequency", "startTime"))
-    assert "trigger.Empty would be started, but has no pipeline" in message
+    assert "trigger.Empty is meant to run, but has no pipeline" in message
     assert "from SelfHosted to Managed" in message
 
 

@@ -110,7 +110,7 @@ def cannot_start(trigger: FactoryObject, source: Content) -> Iterator[Problem]:
     if has_type(trigger, "ScheduleTrigger") or "pipelines" in properties:
         if not properties.get("pipelines"):
             fix = "Give it one, or set its runtimeState to Stopped."
-            yield about(trigger, "would be started, but has no pipeline.", fix)
+            yield about(trigger, "is meant to run, but has no pipeline.", fix)
         is_unknown = (trigger.id, ("typeProperties", "recurrence", "startTime")) in source.unknown
         start = None if is_unknown else recurrence.get("startTime")
         if str(recurrence.get("timeZone")).upper() == "UTC" and isinstance(start, str) and not _has_zone(start):
@@ -198,5 +198,5 @@ def endpoint_clashes(created: Iterable[FactoryObject], final: Iterable[FactoryOb
         if item.id.kind is Kind.MANAGED_PRIVATE_ENDPOINT:
             for other in holders[endpoint_target(item)]:
                 if other != item.id:
-                    fix = f"Use that name, or have it deleted first with --absent '{other}'."
+                    fix = f"Remove or exclude this one. If the other is left over, delete it with --absent '{other}'."
                     yield about(item, f"has the same target as {other}, which Azure refuses.", fix)
