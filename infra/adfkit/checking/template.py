@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from adfkit.content.export.reader import CONTENT_KINDS, is_secure, read_arguments
+from adfkit.content.export.reader import CONTENT_KINDS, defined_type, is_secure, read_arguments
 from adfkit.content.letter_case import in_usual_case
 from adfkit.content.model import Content, FactoryObject, Json, JsonObject, Kind, ObjectId, Origin
 from adfkit.content.positions import Positions
@@ -165,11 +165,9 @@ def _globals(factory: Resource) -> Json:
 
 def _arguments(document: JsonObject, given: JsonObject) -> JsonObject:
     """A secure value is replaced by an unknown one before any expression reads it, so it can show nowhere."""
-    definitions = as_object(document.get("definitions"))
 
     def hidden(value: Json, declaration: Json, name: str) -> Json:
-        declaration = as_object(declaration)
-        declaration = as_object(definitions.get(str(declaration.get("$ref")).rpartition("/")[2])) | declaration
+        declaration = defined_type(document, declaration) | as_object(declaration)
         if value and is_secure(declaration):
             return Symbol(secret=True, text=stand_in("parameter", name))
         if is_stand_in(value):

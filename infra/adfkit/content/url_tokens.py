@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 _URL_TAIL = re.compile(r"""https?://[^/?\s'"]*+([^\s'"\\]++)""", re.IGNORECASE)
 _PART = re.compile(r"(?<=[/=:])[\w~+%-]{8,}+(?=[/?&#@]|$)")
-_GUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
+GUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 _ESCAPE = re.compile(r"%[\dA-Fa-f]{2}")
 _DIGITS_WITHIN = re.compile(r"[A-Za-z]\d++(?=[A-Za-z])")
 
@@ -37,7 +37,7 @@ def _is_token(part: str, is_hook: bool) -> bool:
 def _could_be_token(part: str, is_hook: bool) -> bool:
     if is_hook:
         return not part.isalpha()
-    if _GUID.fullmatch(part) or part.endswith("-preview"):  # A resource's id, or an API's version.
+    if GUID.fullmatch(part) or part.endswith("-preview"):  # A resource's id, or an API's version.
         return False
     has_both = bool(re.search(r"\d", part) and re.search("[A-Za-z]", part))
     return bool(_DIGITS_WITHIN.search(part)) or (has_both and len(part) >= 12)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from adfkit.content.export.reader import is_secure
+from adfkit.content.export.reader import defined_type, has_secret_default, is_secure
 from adfkit.content.model import Json, JsonObject
-from adfkit.content.secrets import mask_text, scan_json
+from adfkit.content.secrets import mask_text
 from adfkit.content.shapes import as_object
 from adfkit.content.stage.tokens import is_stand_in
 from adfkit.estate.unknowns import Evaluation, PartialTemplate, text_of
@@ -40,8 +40,7 @@ class Literals:
         self._template = _EitherWay(document, arguments | hidden, {}, evaluation)
 
     def _is_secure(self, declaration: Json) -> bool:
-        definition = str(as_object(declaration).get("$ref")).rpartition("/")[2]
-        return is_secure(declaration) or is_secure(as_object(self._document.get("definitions")).get(definition))
+        return is_secure(declaration) or is_secure(defined_type(self._document, declaration))
 
     def module(self, document: JsonObject, given: Json, indices: Mapping[str, Json]) -> Literals:
         with self._template.at(indices):
@@ -82,7 +81,7 @@ class Literals:
 def _reader_judges(name: str, declaration: JsonObject) -> bool:
     """In an object, it knows a secret only by its member's name."""
     if isinstance(default := declaration.get("defaultValue"), dict):
-        return any(each.certain for each in scan_json({"parameters": {name: declaration}}))
+        return has_secret_default(name, declaration)
     return not str(default).startswith("[")
 
 

@@ -215,7 +215,7 @@ class _Reader:
         return value
 
     def _report_literal(self, name: str, declaration: JsonObject, file: Path) -> None:
-        if any(each.certain for each in scan_json({"parameters": {name: declaration}})):
+        if has_secret_default(name, declaration):
             message, fix = f"The file holds a secret for {name!r}.", 'Refer to Key Vault, or write "${Env:NAME}".'
             self._fault("config-inline-secret", message, fix, file, ("parameters", name), fatal=False)
 
@@ -332,6 +332,16 @@ def _child(folder: Path, name: str) -> Path | None:
 
 def is_secure(declaration: Json) -> bool:
     return str(at(declaration, "type")).lower() in ("securestring", "secureobject")
+
+
+def has_secret_default(name: str, declaration: JsonObject) -> bool:
+    return any(each.certain for each in scan_json({"parameters": {name: declaration}}))
+
+
+def defined_type(document: JsonObject, declaration: Json) -> JsonObject:
+    """The member of the template's `definitions` that a declaration refers to. Empty if there is none."""
+    name = str(as_object(declaration).get("$ref")).rpartition("/")[2]
+    return as_object(as_object(document.get("definitions")).get(name))
 
 
 def _unescaped(value: Json) -> Json:

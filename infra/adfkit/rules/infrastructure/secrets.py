@@ -10,6 +10,7 @@ from adfkit.content.edits import value_at
 from adfkit.content.model import FactoryObject, Json, JsonPath, Kind, ObjectId
 from adfkit.content.secret_text import embedded, is_credential_name, is_words
 from adfkit.content.secrets import Secret, mask_text, scan
+from adfkit.content.url_tokens import GUID
 from adfkit.facts import resource_types as arm
 from adfkit.rules.model import Hit, Level, Options, rule
 from adfkit.rules.resources import Resource, Unknown, known, peek
@@ -28,7 +29,6 @@ _ADDRESS = re.compile(
 _PATH = re.compile(r"(/[\w.-]+){2,}/?|(\\|[A-Za-z]:)(\\[\w.$ -]+)+\\?")
 _NAME = re.compile(r"[a-z\d._-]{1,24}|[\w.+-]+@([\w-]+\.)+[a-z]+|[\w.-]+\\[\w.$-]+|\{.*\}")
 """A resource's name, an e-mail address, a domain's account or a server's instance, or settings in JSON."""
-_GUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 _USER = re.compile(r"(user(name)?|administratorlogin)$", re.IGNORECASE)
 _KEY = re.compile(r"(key|pass|pw)\d*$", re.IGNORECASE)
 _SCRIPT_VARIABLE = re.compile(r"""["'`\\]*\$([({]|[A-Za-z_]+\d?\b)""")
@@ -66,8 +66,11 @@ def resource_inline_secret(resource: Resource, options: Options) -> Iterator[Hit
 
 def leaked_values(resource: Resource) -> set[str]:
     """The certain secrets that a template holds for this resource, to be masked wherever else they stand."""
-    secrets = [] if resource.kind in _CONTENT else scan(_for_scanner(resource))
-    return {value for secret in secrets for value in _certain_values(resource, secret)}
+    return set() if resource.kind in _CONTENT else _leaked(resource, _for_scanner(resource))
+
+
+def _leaked(resource: Resource, marked: FactoryObject) -> set[str]:
+    return {value for secret in scan(marked) for value in _certain_values(resource, secret)}
 
 
 def _for_scanner(resource: Resource) -> FactoryObject:
@@ -123,8 +126,9 @@ def _written(resource: Resource, secret: Secret) -> tuple[JsonPath, Json]:
 
 
 def _in_template(resource: Resource) -> Iterator[Hit]:
-    lacking, hidden = [], resource.secrets | leaked_values(resource)
-    for secret in scan(_for_scanner(resource), resource.secrets):
+    marked = _for_scanner(resource)
+    lacking, hidden = [], resource.secrets | _leaked(resource, marked)
+    for secret in scan(marked, resource.secrets):
         path, value = _written(resource, secret)
         # A path reaches the JSON format and the baseline, and a key in it may hold a secret too.
         path = tuple(takewhile(lambda step: isinstance(step, int) or mask_text(step, hidden) == step, path))
@@ -163,7 +167,7 @@ def _may_be_a_name(name: str, text: str) -> bool:
         return bool(_PATH.fullmatch(text))
     if mask_text(text) != text:
         return False
-    shapes = (_ADDRESS, _PATH, _GUID) if _KEY.search(name) else (_ADDRESS, _PATH, _GUID, _NAME)
+    shapes = (_ADDRESS, _PATH, GUID) if _KEY.search(name) else (_ADDRESS, _PATH, GUID, _NAME)
     return bool(_USER.search(name) or is_words(text) or any(each.fullmatch(text) for each in shapes))
 
 
